@@ -1,0 +1,28 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint paper
+.PRECIOUS: $(VENV)/installed-%
+
+demo: $(VENV)/installed-plot
+	$(BIN)/rocfuse demo
+
+test: $(VENV)/installed-test
+	$(BIN)/pytest -n 2
+
+lint: $(VENV)/installed-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+paper: $(VENV)/installed-plot
+	$(BIN)/python examples/paper_experiment.py
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+# One stamp for each extra in pyproject.toml.
+$(VENV)/installed-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	@touch $@

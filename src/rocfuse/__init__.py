@@ -1,0 +1,62 @@
+"""Combine detectors into the rule that detects the most within a false-alarm budget.
+
+    combination = rocfuse.combine(table, label="fraud")
+    rule = combination.rule(max_fpr=0.01)
+    rule.predict(new_rows)
+
+The names listed in `__all__`, and `rocfuse.sklearn`, are the public interface.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from rocfuse.common.errors import RocfuseError, RocfuseWarning
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Certificate",
+    "Combination",
+    "Counts",
+    "Curve",
+    "RocfuseError",
+    "RocfuseWarning",
+    "Rule",
+    "combine",
+    "count",
+    "from_distribution",
+    "from_rates",
+    "load",
+]
+
+if TYPE_CHECKING:
+    from rocfuse.api.combination import Combination
+    from rocfuse.api.combine import combine, from_distribution, from_rates
+    from rocfuse.api.counts import Counts, count
+    from rocfuse.api.curve import Curve
+    from rocfuse.api.loading import load
+    from rocfuse.api.rule import Rule
+    from rocfuse.certificate.certificate import Certificate
+else:
+    # Imported on first use, so that `import rocfuse` and `rocfuse --help` start at once.
+    _HOMES = {
+        "Certificate": "certificate.certificate",
+        "Combination": "api.combination",
+        "Counts": "api.counts",
+        "Curve": "api.curve",
+        "Rule": "api.rule",
+        "combine": "api.combine",
+        "count": "api.counts",
+        "from_distribution": "api.combine",
+        "from_rates": "api.combine",
+        "load": "api.loading",
+    }
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'rocfuse' has no attribute {name!r}")
+        value = globals()[name] = getattr(importlib.import_module(f"rocfuse.{_HOMES[name]}"), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

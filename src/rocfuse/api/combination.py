@@ -1,0 +1,123 @@
+"""A fitted ranking, with the rows that were held out to certify its rules."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from textwrap import fill
+from typing import Any
+
+import numpy as np
+
+from rocfuse.api.curve import Curve
+from rocfuse.api.origins import RankedRows
+from rocfuse.api.rule import Rule
+from rocfuse.api.sides import Sides, new_counts
+from rocfuse.api.thresholding import Thresholder
+from rocfuse.certificate.aim import Aim
+from rocfuse.common.arrays import Array
+from rocfuse.common.wording import counted
+from rocfuse.counts.patterns import PatternCounts
+from rocfuse.encoding.encoding import Encoding
+from rocfuse.estimators.estimate import Estimate
+from rocfuse.reading.labels import check_both_classes
+from rocfuse.reading.levels import LevelReader
+from rocfuse.reading.sources import rows_for
+
+
+class Combination:
+    """Ranks patterns by likelihood ratio. Made by `combine`, `from_distribution`, `from_rates`."""
+
+    def __init__(
+        self, sides: Sides, estimate: Estimate, estimator: str, notes: Sequence[str] = ()
+    ) -> None:
+        self._sides, self._estimator, self._notes = sides, estimator, list(notes)
+        self._full = Thresholder(sides, sides.fitting, estimate)
+        self._ranking = self._full.ranking
+
+    @property
+    def detectors(self) -> list[str]:
+        return list(self._sides.names)
+
+    @property
+    def rows(self) -> int:
+        """All labelled cases, held out or not."""
+        return sum(self._sides.totals)
+
+    @property
+    def positives(self) -> int:
+        return self._sides.totals[1]
+
+    @property
+    def method(self) -> str:
+        """What the estimator chose, in words."""
+        return self._full.estimate.method
+
+    @property
+    def encoding(self) -> Encoding:
+        """The frozen levels, for `count(..., encoding=)`."""
+        return self._ranking.encoding
+
+    @cached_property
+    def curve(self) -> Curve:
+        """The LR-ROC on the fitting rows. It flatters: see `evaluate` for unseen rows."""
+        return self._curve_on(self._sides.fitting, "known" if self._sides.known else "fitting")
+
+    def evaluate(self, rows: Any, *, label: Any = None, weight: Any = None) -> Curve:
+        """The curve of the frozen ranking on other labelled rows."""
+        labelling = self._sides.labelling
+        counts = new_counts(
+            rows, labelling, self.detectors, self.encoding, label=label, weight=weight
+        )
+        check_both_classes(*counts.totals)
+        return self._curve_on(counts, "new")
+
+    def _curve_on(self, counts: PatternCounts, rows: str) -> Curve:
+        origin = RankedRows(self._ranking, counts, rows, self._sides.labelling, self.method)
+        return Curve(self._ranking.sweep(counts), origin)
+
+    def score(self, rows: Any) -> Array:
+        """Each row's log likelihood ratio: higher is more suspicious."""
+        batches = LevelReader(rows_for(rows, self.encoding.names), self.encoding).batches()
+        scores = np.concatenate([self._ranking.score(levels) for _, levels in batches])
+        return np.asarray(scores / self._ranking.scorer.scale)
+
+    def rule(
+        self,
+        max_fpr: float | None = None,
+        *,
+        confidence: float | None = 0.95,
+        randomize: bool = False,
+        min_tpr: float | None = None,
+        min_precision: float | None = None,
+        false_alarm_cost: float | None = None,
+        miss_cost: float | None = None,
+        prevalence: float | None = None,
+    ) -> Rule:
+        """The best rule for one aim, certified on the held-out rows.
+
+        Args:
+            max_fpr: The false-alarm budget.
+            confidence: How sure the certificate is. None gives a rule without a guarantee.
+            randomize: Alarm at random on the threshold itself, to spend the whole budget.
+            min_tpr: Or: the detection rate to reach with the fewest false alarms.
+            min_precision: Or: the share of alarms that must be true.
+            false_alarm_cost: Or: with `miss_cost`, the costs whose expected sum is to be least.
+            prevalence: The share of positives, for precision and costs; by default the table's.
+        """
+        aim = Aim(max_fpr, min_tpr, min_precision, false_alarm_cost, miss_cost, prevalence)
+        return Rule(self._full.record(aim.at(self._sides.prevalence), confidence, randomize))
+
+    def __str__(self) -> str:
+        sides, detectors = self._sides, counted(len(self.detectors), "detector")
+        if sides.known:
+            return f"{detectors}, ranked by {self.method}."
+        held = 0 if sides.held is None else sum(sides.held.totals)
+        return (
+            f"{detectors}, {counted(self.rows, 'row')} ({self.positives:,} positive): "
+            f"{self.rows - held:,} to fit, {held:,} held out.\n"
+            + fill(f"Ranked by {self.method}.", 96)
+        )
+
+    def __repr__(self) -> str:
+        return f"<Combination of {self}>"

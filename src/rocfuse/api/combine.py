@@ -1,0 +1,118 @@
+"""The ways to make a `Combination`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rocfuse.api.combination import Combination
+from rocfuse.api.counts import Counts
+from rocfuse.api.sides import Sides, divide
+from rocfuse.certificate.bounds import cases_needed
+from rocfuse.common.errors import RocfuseError, check_share, check_whole, recording
+from rocfuse.counts.labelling import Labelling
+from rocfuse.counts.patterns import PatternCounts
+from rocfuse.estimators import known
+from rocfuse.estimators.estimate import Estimate
+from rocfuse.estimators.registry import estimator_named
+from rocfuse.reading import choosing
+from rocfuse.reading.counting import Counted, count_detectors
+from rocfuse.reading.frames import MemoryTable
+from rocfuse.reading.labels import check_both_classes
+from rocfuse.reading.sources import labelled
+
+
+def combine(
+    table: Any,
+    *,
+    label: Any = None,
+    detectors: Any = None,
+    exclude: Any = None,
+    positive: object = None,
+    weight: Any = None,
+    count: Any = None,
+    group: Any = None,
+    time: Any = None,
+    estimator: str = "auto",
+    holdout: Any = "auto",
+    plan_fpr: float = 0.01,
+    plan_confidence: float = 0.95,
+    seed: int = 0,
+) -> Combination:
+    """Learn how suspicious each pattern of detector outputs is.
+
+    Args:
+        table: A path, a data frame, a dict of columns, a 2-D array, or `Counts`.
+        label: The column with the truth, or an array. So too `weight`, `count`, `group`, `time`.
+        detectors: The columns to combine. By default, all that can be detectors.
+        exclude: Columns to leave out.
+        positive: The label to detect, unless it is 1, true, yes or their like.
+        weight: Each row's importance.
+        count: How many cases each row stands for.
+        group: Rows with one value here are related, and stay on one side of every split.
+        time: Hold out the latest rows.
+        estimator: "auto", "counts" (the paper's), "add-one", "independent" or "genetic".
+        holdout: The rows kept for the certificate: a share, 0, a second table, or "auto" for 30%
+            of each class, and up to 60% of the negatives if that makes `plan_fpr` certifiable.
+        plan_fpr: The budget that "auto" plans for, at `plan_confidence`.
+        seed: The same seed gives the same rule. Choose it once: retrying voids the guarantee.
+    """
+    estimate, seed = estimator_named(estimator), check_whole("seed", seed)
+    budget = check_share("plan_fpr", plan_fpr)
+    confidence = check_share("plan_confidence", plan_confidence, ends=False)
+    roles = {"weight": weight, "count": count, "group": group, "time": time}
+    with recording() as notes:
+        if isinstance(table, Counts):
+            found = _from_counts(table, detectors, exclude, roles)
+        elif label is None:
+            raise RocfuseError(
+                "Say where the truth is, with label= and a column's name or an array."
+            )
+        else:
+            source, labelling = labelled(table, Labelling(), positive, label=label, **roles)
+            found = count_detectors(source, labelling, detectors, exclude)
+        check_both_classes(*found.counts.totals)
+        found = _without_constants(found) if detectors is None else found
+        sides = divide(found, holdout, cases_needed(budget, confidence) if budget else 0, seed)
+        return Combination(sides, estimate(sides.fitting, seed), estimator, notes)
+
+
+def _from_counts(counts: Counts, detectors: Any, exclude: Any, roles: dict[str, Any]) -> Counted:
+    if given := [role for role, column in roles.items() if column is not None]:
+        raise RocfuseError(
+            f"Counts have no rows left for {given[0]}= to apply to. Pass weight= and count= to "
+            "count(); for group= or time=, count the two sides apart and pass one as holdout=."
+        )
+    columns = MemoryTable({name: [] for name in counts.detectors})
+    names = choosing.candidates(columns, detectors, exclude, [])
+    choosing.check_some(names)
+    return Counted(counts._content.counts.only(names), names, counts._content.labelling)
+
+
+def _without_constants(found: Counted) -> Counted:
+    constant = {
+        detector.name: "empty" if detector.has_missing else "constant"
+        for detector in found.counts.encoding
+        if detector.size == 1
+    }
+    choosing.report_left_out(constant)
+    names = [name for name in found.names if name not in constant]
+    choosing.check_some(names)
+    return Counted(found.counts.only(names), names, found.labelling)
+
+
+def from_distribution(h1: Mapping[str, float], h0: Mapping[str, float]) -> Combination:
+    """The exact optimum for known probabilities of each pattern, given positive and negative.
+
+    Detectors are named Y1, Y2, ... and the key "10" means Y1=1, Y2=0.
+    """
+    return _exact(*known.of_distribution(h1, h0))
+
+
+def from_rates(tpr: Sequence[float], fpr: Sequence[float]) -> Combination:
+    """The exact optimum for up to 20 detectors that are independent within each class."""
+    return _exact(*known.of_rates(tpr, fpr))
+
+
+def _exact(counts: PatternCounts, estimate: Estimate) -> Combination:
+    return Combination(Sides(counts, None, counts.encoding.names, Labelling()), estimate, "counts")

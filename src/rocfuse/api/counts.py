@@ -1,0 +1,112 @@
+"""Counts that users keep, add and send."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from rocfuse.common.documents import Document, require, save_document
+from rocfuse.common.errors import RocfuseError, option
+from rocfuse.common.files import PathLike
+from rocfuse.common.wording import counted, quoted
+from rocfuse.counts.labelling import Labelling
+from rocfuse.counts.patterns import PatternCounts, add
+from rocfuse.encoding.encoding import Encoding
+from rocfuse.encoding.levels import MAX_BINS
+from rocfuse.reading.counting import Counted, count_detectors
+from rocfuse.reading.sources import labelled
+
+
+class Counts:
+    """How many positives and negatives each pattern has. `a + b` merges; `combine` fits."""
+
+    def __init__(self, content: Counted) -> None:
+        self._content = content
+
+    @property
+    def detectors(self) -> list[str]:
+        return list(self._content.names)
+
+    @property
+    def negatives(self) -> int:
+        return self._content.counts.totals[0]
+
+    @property
+    def positives(self) -> int:
+        return self._content.counts.totals[1]
+
+    @property
+    def rows(self) -> int:
+        """Labelled cases, those inside a `count=` row included."""
+        return self.negatives + self.positives
+
+    def __len__(self) -> int:
+        """The number of distinct patterns."""
+        return len(self._content.counts)
+
+    def __add__(self, other: Counts) -> Counts:
+        if not isinstance(other, Counts):
+            return NotImplemented
+        mine, theirs = self._content, other._content
+        if not len(self) or not len(other):
+            return self if len(self) else other
+        total = add([mine.counts, theirs.counts]).settled()
+        return Counts(Counted(total, mine.names, mine.labelling))
+
+    def __radd__(self, other: int) -> Counts:
+        return self if other == 0 else NotImplemented  # so that sum() works
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Counts):
+            return NotImplemented
+        return self._content.counts.to_json() == other._content.counts.to_json()
+
+    def __repr__(self) -> str:
+        return (
+            f"<Counts of {counted(self.rows, 'row')} ({self.positives:,} positive): "
+            f"{counted(len(self), 'pattern')} of {counted(len(self.detectors), 'detector')}>"
+        )
+
+    def save(self, path: PathLike) -> None:
+        """Write strict JSON, which `rocfuse.load` opens."""
+        content = self._content
+        if not len(self):
+            raise RocfuseError("These counts hold no labelled row, so there is nothing to save.")
+        header = {"detectors": content.names, "labelling": vars(content.labelling)}
+        save_document(path, "counts", header | content.counts.to_json())
+
+
+def counts_from_json(document: Document) -> Counts:
+    counts, names = PatternCounts.from_json(document), list(document["detectors"])
+    require(sorted(names) == sorted(counts.encoding.names), "detectors")
+    return Counts(Counted(counts.merged(), names, Labelling.from_json(document["labelling"])))
+
+
+def count(
+    table: Any,
+    *,
+    label: Any,
+    detectors: Any = None,
+    exclude: Any = None,
+    positive: object = None,
+    weight: Any = None,
+    count: Any = None,
+    encoding: Encoding | None = None,
+) -> Counts:
+    """Count the patterns of a labelled table. The arguments are those of `combine`.
+
+    Scores need `encoding`, the `.encoding` of a combination or rule fitted on other rows, so
+    that every chunk and site cuts them alike.
+    """
+    source, labelling = labelled(
+        table, Labelling(), positive, label=label, weight=weight, count=count
+    )
+    found = count_detectors(source, labelling, detectors, exclude, encoding)
+    for detector in found.counts.encoding:
+        if detector.bins is None and len(detector.values) > MAX_BINS:
+            raise RocfuseError(
+                f"Column {quoted(detector.name)} is a score, with {len(detector.values):,} values, "
+                f"and counting it needs frozen cuts. Pass {option('encoding')}combine(other_rows, "
+                "label=...).encoding, or give the table itself to combine()."
+            )
+    counts = found.counts.merged() if found.counts.tags else found.counts
+    return Counts(Counted(counts, found.names, found.labelling))

@@ -1,0 +1,58 @@
+"""A rule applied to rows, a batch at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from rocfuse.common.arrays import Array
+from rocfuse.common.errors import check_whole
+from rocfuse.reading.cells import read_identifiers
+from rocfuse.reading.frames import WithArrays
+from rocfuse.reading.levels import LevelReader
+from rocfuse.reading.sources import rows_for
+from rocfuse.reading.table import Batch
+from rocfuse.rule.draws import draws_by_id
+from rocfuse.rule.record import Record
+
+
+class Predictor:
+    def __init__(
+        self,
+        record: Record,
+        rows: Any,
+        seed: int | None = None,
+        ids: Any = None,
+        strict: bool = False,
+    ) -> None:
+        self._decision = record.decision
+        encoding = record.decision.ranking.encoding
+        table = rows_for(rows, encoding.names)
+        if ids is not None and not isinstance(ids, str):
+            table, ids = WithArrays(table, {"<id>": ids}), "<id>"
+        self._ids = [] if ids is None else table.find([ids], "id column")
+        self._id_seed = record.seed if seed is None else check_whole("seed", seed)
+        self._rng = np.random.default_rng(seed)
+        self._reader = LevelReader(table, encoding, strict)
+
+    def probabilities(self, also: list[str] | None = None) -> Iterator[tuple[Batch, Array]]:
+        for batch, levels in self._reader.batches([*self._ids, *(also or [])]):
+            yield batch, self._decision.probability(levels)
+
+    def verdicts(self, also: list[str] | None = None) -> Iterator[tuple[Batch, Array]]:
+        """`also` names further columns that the batches must hold."""
+        for batch, probability in self.probabilities(also):
+            alarm = (probability == 1).astype(np.int64)
+            if self._decision.randomized:
+                unsure = np.flatnonzero((probability > 0) & (probability < 1))
+                alarm[unsure] = self._draws(batch, unsure) < probability[unsure]
+            yield batch, alarm
+
+    def _draws(self, batch: Batch, rows: Array) -> Array:
+        if not self._ids:
+            return self._rng.random(len(rows))
+        ids = read_identifiers(batch, self._ids[0])
+        assert ids.word_index is not None
+        return draws_by_id((ids.words[place] for place in ids.word_index[rows]), self._id_seed)

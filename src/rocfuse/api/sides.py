@@ -1,0 +1,145 @@
+"""A table after its one split."""
+
+from __future__ import annotations
+
+import numbers
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rocfuse.api.counts import Counts
+from rocfuse.common.errors import RocfuseError, check_share, option
+from rocfuse.common.wording import listed, quoted
+from rocfuse.counts.labelling import Labelling
+from rocfuse.counts.patterns import PatternCounts
+from rocfuse.counts.split import Plan, independent_totals, one_case_per_group, split
+from rocfuse.encoding.encoding import Encoding
+from rocfuse.encoding.levels import check_bins_fit
+from rocfuse.reading.counting import Counted, count_for
+from rocfuse.reading.labels import check_both_classes
+from rocfuse.reading.sources import labelled
+
+
+@dataclass(frozen=True, eq=False)
+class Sides:
+    exact: PatternCounts
+    """The fitting cases, with every value as it was."""
+    held: PatternCounts | None
+    names: list[str]
+    labelling: Labelling
+    seed: int = 0
+    table_negatives: int | None = None
+    """All independent negatives, if the split was automatic."""
+
+    @cached_property
+    def fitting(self) -> PatternCounts:
+        """The fitting cases in levels, which they alone chose."""
+        return self.exact if self.known else self.exact.binned()
+
+    @cached_property
+    def certifying(self) -> PatternCounts | None:
+        """The held-out cases that are independent of each other."""
+        return None if self.held is None else one_case_per_group(self.held, self.seed)
+
+    @property
+    def known(self) -> bool:
+        """Whether these are probabilities rather than cases."""
+        return not any(self.exact.totals)
+
+    @property
+    def parts(self) -> list[PatternCounts]:
+        return [self.exact] if self.held is None else [self.exact, self.held]
+
+    @property
+    def totals(self) -> tuple[int, int]:
+        negatives, positives = np.sum([part.totals for part in self.parts], axis=0).tolist()
+        return negatives, positives
+
+    @property
+    def prevalence(self) -> float:
+        mass = np.sum([part.mass.sum(axis=1) for part in self.parts], axis=0)
+        return float(mass[1] / mass.sum())
+
+    def only(self, names: list[str]) -> Sides:
+        """Fewer detectors on the same split."""
+        return replace(self, exact=self.exact.only(names), names=names)
+
+
+def divide(found: Counted, holdout: Any, needed: int, seed: int) -> Sides:
+    """`needed` is how many held-out negatives the planned budget takes."""
+    counts = found.counts
+    sides = Sides(counts, None, found.names, found.labelling, seed)
+    if isinstance(holdout, str) and holdout == "auto":
+        sides = replace(sides, table_negatives=independent_totals(counts)[0])
+        plan = Plan(needed=needed)
+    elif isinstance(holdout, numbers.Real):
+        if holdout == 0:
+            return sides
+        plan = Plan(check_share("holdout", holdout, ends=False))
+    elif holdout is None:
+        raise RocfuseError("holdout=None is unclear. Pass 0 to hold nothing out, or 'auto'.")
+    else:
+        return replace(sides, held=_second_table(found, holdout))
+    fitting, held = split(counts, plan, seed)
+    if not all(fitting.totals):
+        raise RocfuseError(
+            f"After the split, no {'positive' if fitting.totals[0] else 'negative'} rows are left "
+            "to fit on: they all fall in the held-out groups or times. Label more, or change "
+            f"{option('holdout')}."
+        )
+    return replace(sides, exact=fitting, held=held if len(held) else None)
+
+
+def _second_table(found: Counted, rows: Any) -> PatternCounts:
+    for role, name in found.labelling.roles().items():
+        if name == f"<{role}>" and not isinstance(rows, Counts):
+            raise RocfuseError(
+                f"With a second table as {option('holdout')}, give {role}= as the name of a "
+                "column that both tables have, not as an array."
+            )
+    held = new_counts(rows, found.labelling, found.names)
+    if found.labelling.group and not held.tags:
+        raise RocfuseError("Counts keep no groups. Pass the held-out rows themselves.")
+    if not held.totals[0]:
+        check_both_classes(*held.totals, "The held-out table")
+    if both := set(found.counts.tags.get("group", [])) & set(held.tags.get("group", [])):
+        raise RocfuseError(
+            f"Some groups are in both tables: {listed(sorted(map(quoted, both)), 3)}. "
+            "A group must stay on one side; move them, or let rocfuse split one table."
+        )
+    if len(held) == len(found.counts) > 1 and _same_cases(found.counts, held):
+        raise RocfuseError(
+            "The held-out table has the very same rows as the fitting table, so it is no evidence "
+            f"about new cases. Pass other rows, or {option('holdout', 'auto')}."
+        )
+    return held
+
+
+def _same_cases(a: PatternCounts, b: PatternCounts) -> bool:
+    return (
+        a.encoding.same_as(b.encoding)
+        and np.array_equal(a.keys, b.keys)
+        and np.array_equal(a.cases, b.cases)
+    )
+
+
+def new_counts(
+    rows: Any,
+    labelling: Labelling,
+    names: list[str],
+    encoding: Encoding | None = None,
+    **roles: Any,
+) -> PatternCounts:
+    """Other labelled rows, read as the first ones were. `encoding` is a fitted ranking's."""
+    if not isinstance(rows, Counts):
+        return count_for(*labelled(rows, labelling, **roles), names, encoding)
+    if absent := [name for name in names if name not in rows.detectors]:
+        raise RocfuseError(
+            f"These counts have no detector {listed(map(quoted, absent))}. Count again with it."
+        )
+    counts = rows._content.counts.only(names)
+    if encoding is not None:
+        check_bins_fit(encoding, counts.encoding)
+    return counts

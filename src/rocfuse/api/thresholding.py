@@ -1,0 +1,79 @@
+"""An estimate and the two sides of a split become a rule's record."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from rocfuse.api.sides import Sides
+from rocfuse.certificate.aim import Aim
+from rocfuse.certificate.evidence import Evidence
+from rocfuse.certificate.thresholds import Cut, measured_cut
+from rocfuse.counts.patterns import PatternCounts
+from rocfuse.curve.sweep import Sweep
+from rocfuse.encoding.levels import check_bins_fit
+from rocfuse.estimators.estimate import Estimate
+from rocfuse.rule.decision import Decision
+from rocfuse.rule.profile import Profile
+from rocfuse.rule.record import Record
+from rocfuse.rule.remarks import remarks
+from rocfuse.rule.text import rule_text
+
+
+class Thresholder:
+    def __init__(self, sides: Sides, fitting: PatternCounts, estimate: Estimate) -> None:
+        """`fitting` holds the fitting cases under the estimate's own encoding."""
+        self.sides, self.fitting, self.estimate = sides, fitting, estimate
+        self.ranking = estimate.ranking(fitting)
+
+    @cached_property
+    def held_sweep(self) -> Sweep | None:
+        held = self.sides.certifying
+        if held is None:
+            return None
+        check_bins_fit(self.ranking.encoding, held.encoding)
+        return self.ranking.sweep(held)
+
+    def fitting_sweep(self) -> Sweep:
+        return self.estimate.out_of_fold or self.ranking.sweep(self.fitting)
+
+    def cut(self, aim: Aim, confidence: float | None, randomize: bool) -> Cut:
+        sides = self.sides
+        aim.check_randomize(randomize)
+        if confidence is None or sides.known:
+            return measured_cut(self.held_sweep or self.ranking.sweep(self.fitting), aim, randomize)
+        return self.evidence().certify(aim, confidence, randomize)
+
+    def evidence(self) -> Evidence:
+        sides = self.sides
+        return Evidence(
+            self.held_sweep,
+            self.fitting_sweep,
+            sides.table_negatives,
+            grouped=bool(sides.labelling.group),
+            timed=bool(sides.labelling.time),
+            seed=sides.seed,
+            evenly_weighted=all(part.evenly_weighted for part in sides.parts),
+        )
+
+    def record(self, aim: Aim, confidence: float | None, randomize: bool) -> Record:
+        cut = self.cut(aim, confidence, randomize)
+        decision = Decision.at(self.ranking, cut)
+        return self.written(decision, rule_text(decision, self.fitting), aim, cut)
+
+    def written(self, decision: Decision, text: str, aim: Aim, cut: Cut) -> Record:
+        sides = self.sides
+        rows = "known" if sides.known else "fitting" if sides.held is None else "held-out"
+        return Record(
+            decision,
+            text,
+            aim,
+            cut.fpr,
+            cut.tpr,
+            rows,
+            cut.certificate,
+            sides.labelling,
+            Profile.of(decision, sides.parts),
+            self.estimate.method,
+            sides.seed,
+            remarks(aim, cut, decision.randomized),
+        )

@@ -1,0 +1,1 @@
+"""Held-out counts become a threshold and its bounds."""

@@ -1,0 +1,116 @@
+"""The envelope of every saved file: strict JSON with a format number and a checksum."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import math
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NoReturn, TypeAlias
+
+import numpy as np
+
+from rocfuse.common.arrays import Array
+from rocfuse.common.errors import RocfuseError
+from rocfuse.common.files import PathLike, write_text
+from rocfuse.common.wording import printable
+
+FORMAT = 1
+MAX_BYTES = 100_000_000
+MAX_CONTAINERS = 1_000_000  # lists and objects: far costlier in memory than their bytes on disk
+
+Document: TypeAlias = dict[str, Any]
+
+
+def save_document(path: PathLike, kind: str, body: Document) -> None:
+    document = {"format": FORMAT, "kind": kind, **body}
+    document["checksum"] = _checksum(document)
+    lines = (f" {_compact(key)}: {_compact(value)}" for key, value in document.items())
+    text = "{\n" + ",\n".join(lines) + "\n}\n"
+    if len(text) > MAX_BYTES:
+        raise RocfuseError(
+            f"The {kind} file would take {len(text) / 1e6:.0f} MB, and the limit is "
+            f"{MAX_BYTES // 10**6} MB. Use fewer detectors, or the default estimator."
+        )
+    write_text(path, text)
+
+
+def open_document(path: PathLike) -> Document:
+    name = printable(str(path))
+    document = _parse(_read(path, name), name)
+    if not isinstance(document, dict) or not isinstance(document.get("format"), int):
+        raise RocfuseError(f"{name} is not a rocfuse file: it has no format number.")
+    if document["format"] > FORMAT:
+        raise RocfuseError(
+            f"{name} has format {document['format']}, newer than format {FORMAT}, which this "
+            "rocfuse reads. Upgrade rocfuse to open it."
+        )
+    if document.pop("checksum", None) != _checksum(document):
+        raise RocfuseError(
+            f"{name} was edited or damaged after it was saved: its checksum does not match. "
+            "Restore the original, or make it again."
+        )
+    return document
+
+
+def _read(path: PathLike, name: str) -> bytes:
+    try:
+        with Path(path).open("rb") as stream:
+            data = stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise RocfuseError(f"Cannot open {name}: {error.strerror}. Check the path.") from error
+    if len(data) > MAX_BYTES or data.count(b"[") + data.count(b"{") > MAX_CONTAINERS:
+        raise RocfuseError(
+            f"{name} is past the limits of a rocfuse file ({MAX_BYTES // 10**6} MB, "
+            f"{MAX_CONTAINERS:,} lists and objects). Check that this is the file you meant."
+        )
+    return data
+
+
+def _parse(data: bytes, name: str) -> object:
+    def refuse(constant: str) -> NoReturn:
+        raise ValueError(f"{constant} is not strict JSON")
+
+    try:
+        return json.loads(data, parse_constant=refuse)
+    except (ValueError, RecursionError) as error:
+        cause = "nested too deeply" if isinstance(error, RecursionError) else str(error)
+        raise RocfuseError(
+            f"{name} is truncated, damaged or not a rocfuse file ({cause}). "
+            "Restore the original, or make it again."
+        ) from None
+
+
+def _compact(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"), allow_nan=False)
+
+
+def _checksum(document: Document) -> str:
+    """Of the content, so that indenting the file or reordering its keys is no edit."""
+    return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()
+
+
+def strict(value: Any) -> Any:
+    """A number as strict JSON can hold it: NaN is null, and an infinity is "inf" or "-inf"."""
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    return value
+
+
+def numbers_to_json(values: Array) -> list[Any]:
+    return [strict(value) for value in values.tolist()]
+
+
+def numbers_from_json(values: Iterable[Any]) -> Array:
+    """Integers stay integers: a threshold above 2**53 has no float."""
+    every = list(values)
+    if every and all(isinstance(value, int) for value in every):
+        return np.array(every, np.uint64 if max(every) >= 2**63 else np.int64)
+    return np.array([float(value) for value in every])
+
+
+def require(condition: object, what: str) -> None:
+    """Check a saved file's content; `load` turns the failure into a refusal."""
+    if not condition:
+        raise ValueError(what)

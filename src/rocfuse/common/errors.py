@@ -1,0 +1,86 @@
+"""Refusals and warnings, worded for whoever is calling."""
+
+from __future__ import annotations
+
+import inspect
+import numbers
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_on_command_line = ContextVar("on_command_line", default=False)
+_recorded: ContextVar[list[str] | None] = ContextVar("recorded", default=None)
+
+
+class RocfuseError(ValueError):
+    """The base of every refusal. Its message names the cause and the way out."""
+
+
+class RocfuseWarning(UserWarning):
+    """The base of every warning."""
+
+
+def warn(message: str) -> None:
+    """Warn at the first line outside this package."""
+    notes = _recorded.get()
+    if notes is not None:
+        if message in notes:
+            return
+        notes.append(message)
+    frame, depth = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("rocfuse."):
+        frame, depth = frame.f_back, depth + 1
+    warnings.warn(message, RocfuseWarning, stacklevel=depth)
+
+
+@contextmanager
+def recording() -> Iterator[list[str]]:
+    """Keep a copy of the warnings given inside, and give each only once."""
+    notes: list[str] = []
+    token = _recorded.set(notes)
+    try:
+        yield notes
+    finally:
+        _recorded.reset(token)
+
+
+@contextmanager
+def command_line_wording() -> Iterator[None]:
+    """Inside, `option` spells flags rather than keyword arguments."""
+    token = _on_command_line.set(True)
+    try:
+        yield
+    finally:
+        _on_command_line.reset(token)
+
+
+def option(name: str, value: object = ...) -> str:
+    """An option as the caller would type it: `max_fpr=0.01` or `--max-fpr 0.01`."""
+    if not _on_command_line.get():
+        return f"{name}=" + ("" if value is ... else repr(value))
+    flag = "--" + name.replace("_", "-")
+    if value is ... or value is True:
+        return flag
+    return f"{flag} {'none' if value is None else value}"
+
+
+def check_share(name: str, value: object, *, ends: bool = True) -> float:
+    """The value as a float from 0 to 1; `ends` says whether 0 and 1 themselves will do."""
+    if isinstance(value, numbers.Real) and not isinstance(value, bool):
+        share = float(value)
+        if 0 < share < 1 or (ends and share in (0, 1)):
+            return share
+    span = "from 0 to 1" if ends else "above 0 and below 1"
+    raise RocfuseError(f"{option(name, value)} must be a number {span}; write 5% as 0.05.")
+
+
+def check_whole(name: str, value: object, least: int = 0) -> int:
+    if isinstance(value, numbers.Integral) and not isinstance(value, bool) and int(value) >= least:
+        return int(value)
+    raise RocfuseError(f"{option(name, value)} must be a whole number, {least} or more.")
+
+
+def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise RocfuseError(f"{option(name, value)} is unknown. Choose from: {', '.join(choices)}.")

@@ -1,0 +1,50 @@
+"""Threads for work that releases the GIL. Results never depend on how many there are."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from rocfuse.common.errors import RocfuseError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+WORTH_THREADS = 200_000  # rows; below this, starting threads costs more than it saves
+
+
+def threads() -> int:
+    limit = os.environ.get("ROCFUSE_THREADS", "")
+    if not limit:
+        usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
+        return usable or os.cpu_count() or 1
+    if not limit.isdecimal() or int(limit) < 1:
+        raise RocfuseError(f"ROCFUSE_THREADS is {limit!r}. Set it to 1 or more, or unset it.")
+    return int(limit)
+
+
+def each(
+    work: Callable[[Item], Result], items: Iterable[Item], rows: int = WORTH_THREADS
+) -> list[Result]:
+    """`work` on every item, in order. `rows` says how large the whole job is."""
+    jobs = list(items)
+    workers = min(threads(), len(jobs))
+    if workers < 2 or rows < WORTH_THREADS:
+        return [work(job) for job in jobs]
+    pool = ThreadPoolExecutor(workers)
+    try:
+        return list(pool.map(work, jobs))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def blocks(length: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+def shares(length: int) -> list[slice]:
+    """One block for each thread."""
+    parts = threads() if length >= WORTH_THREADS else 1
+    return blocks(length, max(1, -(-length // parts)))

@@ -1,0 +1,54 @@
+"""Numbers, names and tables as people read them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+
+
+def printable(text: str) -> str:
+    """Users' text with control characters spelled out, so that it cannot steer a terminal."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def quoted(value: object) -> str:
+    text = number(value) if isinstance(value, float) else str(value)
+    text = printable(text if len(text) <= 80 else text[:77] + "...")
+    return f"'{text}'" if isinstance(value, str) else text
+
+
+def number(value: float) -> str:
+    """The shortest text that reads back as this very value."""
+    return repr(value).removesuffix(".0")
+
+
+def percent(share: float, rounding: str = "nearest") -> str:
+    """Three significant digits. Round a bound "up" or "down" so that it stays a bound."""
+    if math.isnan(share):
+        return "unknown"
+    if share == 0:
+        return "0%"
+    places = max(0, 2 - math.floor(math.log10(abs(share) * 100)))
+    if 0.999 < share < 1:
+        places = min(10, math.ceil(-math.log10(1 - share)) - 1)
+    scaled = round(share * 100 * 10**places, 7)
+    whole = {"up": math.ceil(scaled), "down": math.floor(scaled)}.get(rounding, round(scaled))
+    text = f"{whole / 10**places:.{places}f}"
+    return (text.rstrip("0").rstrip(".") if places else text) + "%"
+
+
+def counted(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}" + ("" if amount == 1 else "s")
+
+
+def listed(items: Iterable[str], most: int = 8) -> str:
+    every = list(items)
+    more = f" and {len(every) - most:,} more" if len(every) > most else ""
+    return ", ".join(every[:most]) + more
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Plain aligned columns."""
+    lines = [[printable(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)

@@ -1,0 +1,1 @@
+"""Patterns of levels, with their positives and negatives."""

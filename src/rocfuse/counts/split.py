@@ -1,0 +1,145 @@
+"""The one split into fitting and held-out cases, and the folds within the fitting side.
+
+Sizes depend on counts and on the budget, never on results.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from rocfuse.common.arrays import Array, running_total, seeded, sum_by
+from rocfuse.counts.patterns import PatternCounts
+
+USUAL_SHARE, LARGEST_SHARE = 0.3, 0.6
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How much to hold out: `share` of each class, or more negatives if `needed` is in reach."""
+
+    share: float = USUAL_SHARE
+    needed: int = 0
+
+    def negatives(self, total: int) -> int:
+        usual = self.positives(total)
+        return max(usual, self.needed) if self.needed <= spare(total) else usual
+
+    def positives(self, total: int) -> int:
+        return max(0, min(math.floor(self.share * total + 0.5), total - 1))
+
+
+def spare(total: int) -> int:
+    """The most negatives that an automatic split gives up."""
+    return math.floor(LARGEST_SHARE * total + 1e-9)
+
+
+def split(counts: PatternCounts, plan: Plan, seed: int) -> tuple[PatternCounts, PatternCounts]:
+    """The fitting cases and the held-out cases."""
+    rng = seeded(seed, "split", counts.keys, counts.cases)
+    if "time" in counts.tags:
+        held = counts.cases * _latest(counts, plan)
+    elif "group" in counts.tags:
+        held = counts.cases * _some_groups(counts, plan, rng)
+    else:
+        sizes = plan.negatives(counts.totals[0]), plan.positives(counts.totals[1])
+        held = np.array([draw(side, n, rng) for side, n in zip(counts.cases, sizes, strict=True)])
+    return counts.part(counts.cases - held), counts.part(held)
+
+
+def draw(cases: Array, size: int, rng: np.random.Generator) -> Array:
+    """A multivariate hypergeometric draw for any total; NumPy's own stops at 10**9.
+
+    Tossing a coin for each case gives a uniform subset of about the right size. Adding or
+    removing uniformly chosen cases keeps it uniform and makes the size exact.
+    """
+    taken: Array = rng.binomial(cases, size / max(int(cases.sum()), 1))
+    excess = int(taken.sum()) - size
+    pool = np.cumsum(taken if excess > 0 else cases - taken)
+    if excess:
+        moved = np.searchsorted(pool, rng.choice(pool[-1], abs(excess), replace=False), "right")
+        taken -= np.sign(excess) * np.bincount(moved, minlength=len(cases))
+    return taken
+
+
+def groups_of(counts: PatternCounts) -> tuple[Array, Array]:
+    """Each entry's group, and each group's negatives and positives."""
+    names, group = np.unique(counts.tags["group"], return_inverse=True)
+    return group, np.array([sum_by(group, side, len(names)) for side in counts.cases])
+
+
+def independent_totals(counts: PatternCounts) -> tuple[int, int]:
+    """How many independent negatives and positives there are: groups, if there are groups."""
+    if "group" not in counts.tags:
+        return counts.totals
+    negatives, positives = (groups_of(counts)[1] > 0).sum(axis=1).tolist()
+    return negatives, positives
+
+
+def _some_groups(counts: PatternCounts, plan: Plan, rng: np.random.Generator) -> Array:
+    group, cases = groups_of(counts)
+    with_negatives, others = np.flatnonzero(cases[0]), np.flatnonzero(cases[0] == 0)
+    # One plain draw among the groups with negatives keeps the held-out ones a fair sample.
+    chosen = np.r_[
+        rng.permutation(with_negatives)[: plan.negatives(len(with_negatives))],
+        rng.permutation(others)[: plan.positives(len(others))],
+    ]
+    return np.isin(group, chosen)
+
+
+def _latest(counts: PatternCounts, plan: Plan) -> Array:
+    """Entries from a cut-off on. Equal times stay together, and a group goes by its last row."""
+    time = counts.tags["time"]
+    moments, negatives = time, counts.cases[0]
+    if "group" in counts.tags:
+        group, cases = groups_of(counts)
+        moments = np.full(cases.shape[1], -np.inf)
+        np.maximum.at(moments, group, time)
+        time, negatives = moments[group], (cases[0] > 0).astype(np.int64)
+    order = np.argsort(-moments, kind="stable")
+    enough = np.searchsorted(np.cumsum(negatives[order]), plan.negatives(int(negatives.sum())))
+    return np.asarray((time >= moments[order[enough]]) & (time > time.min()))
+
+
+def one_case_per_group(counts: PatternCounts, seed: int) -> PatternCounts:
+    """Independent cases to certify on: one drawn from each class of each group."""
+    if "group" not in counts.tags or not len(counts):
+        return counts
+    rng = seeded(seed, "group", counts.keys, counts.cases)
+    group, totals = groups_of(counts)
+    order = np.argsort(group, kind="stable")
+    kept = np.zeros_like(counts.cases)
+    for side, sizes in enumerate(totals):
+        chosen = running_total(sizes)[:-1][sizes > 0] + rng.integers(sizes[sizes > 0])
+        kept[
+            side, order[np.searchsorted(np.cumsum(counts.cases[side, order]), chosen, "right")]
+        ] = 1
+    return counts.part(kept)
+
+
+def folds(counts: PatternCounts, number: int, rng: np.random.Generator) -> list[Array]:
+    """The cases of each fold, shaped like `counts.cases`. Groups and spans of time stay whole."""
+    fold = _whole_folds(counts, number, rng)
+    if fold is not None:
+        parts = [counts.cases * (fold == index) for index in range(number)]
+        if all(part.any() and (counts.cases - part).any(axis=1).all() for part in parts):
+            return parts
+    left, parts = counts.cases, []
+    for remaining in range(number, 0, -1):
+        parts.append(np.array([draw(side, int(side.sum()) // remaining, rng) for side in left]))
+        left = left - parts[-1]
+    return parts
+
+
+def _whole_folds(counts: PatternCounts, number: int, rng: np.random.Generator) -> Array | None:
+    if "group" in counts.tags:
+        group, cases = groups_of(counts)
+        order = np.lexsort((rng.random(cases.shape[1]), cases[0] > 0, cases[1] > 0))
+        return np.asarray(np.argsort(order) % number)[group]
+    if "time" in counts.tags:
+        moments, moment = np.unique(counts.tags["time"], return_inverse=True)
+        before = running_total(sum_by(moment, counts.cases.sum(axis=0), len(moments)))
+        return np.asarray(before[:-1] / before[-1] * number, int)[moment]
+    return None

@@ -1,0 +1,88 @@
+"""Rows become counts, a batch at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from rocfuse.common.arrays import Array, run_starts
+from rocfuse.common.parallel import each, shares
+from rocfuse.counts.patterns import PatternCounts, add
+from rocfuse.encoding.detector import Detector
+from rocfuse.encoding.encoding import Encoding
+from rocfuse.encoding.keys import DENSE
+
+# A row's group, time or weight is counted as one more detector under this prefix. Rows then
+# have a canonical order whatever they carry, and `untagged` takes the extras out again.
+TAG = "\0"
+
+
+def tally(
+    observed: Sequence[tuple[Detector, Array]], positive: Array, repeats: Array | None = None
+) -> PatternCounts:
+    """Counts from each detector's levels. `repeats` says how many cases each row stands for."""
+    by_name = {detector.name: levels for detector, levels in observed}
+    encoding = Encoding(detector for detector, _ in observed)
+    keys = encoding.layout.pack([by_name[name] for name in encoding.names])
+    if repeats is None and keys.shape[1] == 1:
+        space = 1 << encoding.layout.bits
+        dense = space <= min(DENSE, len(keys) // 4)
+        found, cases = (_by_table if dense else _by_sorting)(keys[:, 0], positive, space)
+        return PatternCounts(encoding, found.astype(keys.dtype, copy=False)[:, None], cases)
+    cases = np.array([~positive, positive], np.int64) * (1 if repeats is None else repeats)
+    return PatternCounts(encoding, keys, cases).merged()
+
+
+def _by_table(keys: Array, positive: Array, space: int) -> tuple[Array, Array]:
+    def count(rows: slice) -> Array:
+        return np.bincount(keys[rows] * np.uint32(2) + positive[rows], minlength=2 * space)
+
+    cases = np.sum(each(count, shares(len(keys))), axis=0).reshape(-1, 2).T
+    found = np.flatnonzero(cases[0] | cases[1])
+    return found, np.ascontiguousarray(cases[:, found])
+
+
+def _by_sorting(keys: Array, positive: Array, _: int) -> tuple[Array, Array]:
+    """Sorting values is several times faster than sorting indices, so positives go apart."""
+
+    def runs(only_positives: bool) -> tuple[Array, Array]:
+        ordered = np.sort(keys[positive] if only_positives else keys)
+        starts = run_starts(ordered)
+        return ordered[starts], np.diff(starts, append=len(ordered))
+
+    (found, rows), (hit, positives) = each(runs, (False, True), len(keys))
+    cases = np.zeros((2, len(found)), np.int64)
+    cases[1, np.searchsorted(found, hit)] = positives
+    np.subtract(rows, cases[1], out=cases[0])
+    return found, cases
+
+
+def accumulate(parts: Iterable[PatternCounts]) -> PatternCounts:
+    """Add batches as they come. Merging only when they outgrow the total keeps the cost linear."""
+    pending: list[PatternCounts] = []
+    for part in parts:
+        pending.append(part)
+        if sum(map(len, pending[1:])) > len(pending[0]):
+            pending = [add(pending)]
+    return add(pending)
+
+
+def untagged(counts: PatternCounts) -> PatternCounts:
+    """Move the tag columns out of the patterns and into `tags`."""
+    tags = {
+        detector.name[1:]: (np.array(detector.words) if detector.words else detector.values)[levels]
+        for detector, levels in _tag_columns(counts)
+    }
+    if not tags:
+        return counts
+    weights = counts.cases * tags["weight"] if "weight" in tags else None
+    names = [name for name in counts.encoding.names if not name.startswith(TAG)]
+    return replace(counts, weights=weights, tags=tags).only(names)
+
+
+def _tag_columns(counts: PatternCounts) -> Iterable[tuple[Detector, Array]]:
+    for index, detector in enumerate(counts.encoding):
+        if detector.name.startswith(TAG):
+            yield detector, counts.levels[index]

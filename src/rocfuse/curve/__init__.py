@@ -1,0 +1,1 @@
+"""ROC geometry and statistics. Knows nothing of detectors or frames."""

@@ -1,0 +1,44 @@
+"""Areas under a curve."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rocfuse.common.arrays import Array
+from rocfuse.curve.sweep import Sweep
+
+
+def area(sweep: Sweep) -> float:
+    """Exact for counts: one division of two integers."""
+    pairs = sweep.negatives * sweep.positives if sweep.counted else None
+    if pairs is not None and pairs < 2**62:
+        return int(np.dot(np.diff(sweep.fp), sweep.tp[1:] + sweep.tp[:-1])) / (2 * pairs)
+    return min(1.0, float(np.trapezoid(sweep.tpr, sweep.fpr)))
+
+
+def area_between(x: Array, y: Array, low: float, high: float) -> float:
+    """The area under straight lines through the points, from `low` to `high`."""
+    first, last = np.searchsorted(x, low, "right"), np.searchsorted(x, high, "left")
+    at_low = np.interp(low, x[first - 1 : first + 1], y[first - 1 : first + 1])
+    at_high = np.interp(high, x[last - 1 : last + 1], y[last - 1 : last + 1])
+    inside = slice(first, last)
+    return float(np.trapezoid(np.r_[at_low, y[inside], at_high], np.r_[low, x[inside], high]))
+
+
+def partial_area(sweep: Sweep, low: float, high: float, *, along_tpr: bool = False) -> float:
+    """Over a band of false-alarm rates; or, as pROC has it, specificity over detection rates."""
+    if along_tpr:
+        return area_between(sweep.tpr, 1 - sweep.fpr, low, high)
+    return area_between(sweep.fpr, sweep.tpr, low, high)
+
+
+def mcclish(raw: float, low: float, high: float, *, along_tpr: bool = False) -> float:
+    """A partial area rescaled so that chance gives 0.5 and perfection 1."""
+    best, chance = high - low, (high**2 - low**2) / 2
+    chance = best - chance if along_tpr else chance
+    return (1 + (raw - chance) / (best - chance)) / 2
+
+
+def mean_detection(sweep: Sweep, max_fpr: float) -> float:
+    """The mean detection rate over budgets from 0 to `max_fpr`."""
+    return partial_area(sweep, 0, max_fpr) / max_fpr

@@ -1,0 +1,1 @@
+"""The `rocfuse` command."""

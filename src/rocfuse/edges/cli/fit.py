@@ -1,0 +1,49 @@
+"""`rocfuse fit`."""
+
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+
+from rocfuse.api.combination import Combination
+from rocfuse.api.rule import Rule
+from rocfuse.certificate.aim import Aim
+from rocfuse.common.documents import Document
+from rocfuse.common.errors import check_share
+from rocfuse.common.wording import printable
+from rocfuse.edges.cli.shared import AIMS, check_outputs, combination_from, pick, print_json
+
+
+def run(options: Namespace) -> int:
+    check_request(options)
+    combination = combination_from(options)
+    rule = rule_from(combination, options)
+    if options.json:
+        print_json(summary(combination) | {"rule": rule._record.summary()})
+    else:
+        print(f"{combination}\n\n{rule}")
+    return 0
+
+
+def check_request(options: Namespace) -> None:
+    """Refuse before the slow part what would be refused after it."""
+    check_outputs(options)
+    Aim(**pick(options, *AIMS)).check_randomize(options.randomize)
+    if options.confidence is not None:
+        check_share("confidence", options.confidence, ends=False)
+
+
+def rule_from(combination: Combination, options: Namespace) -> Rule:
+    rule = combination.rule(**pick(options, *AIMS, "confidence", "randomize"))
+    if options.output:
+        rule.save(options.output)
+        print(f"Saved the rule to {printable(options.output)}.", file=sys.stderr)
+    return rule
+
+
+def summary(combination: Combination) -> Document:
+    return {
+        "rows": combination.rows,
+        "positives": combination.positives,
+        "detectors": combination.detectors,
+    }

@@ -1,0 +1,157 @@
+"""The commands and their flags. Imports nothing heavy, so that --help is instant."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, ArgumentTypeError
+
+from rocfuse import __version__
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog="rocfuse",
+        description="Combine detectors into the rule that detects the most within a false-alarm "
+        "budget, and certify that the budget holds on new cases.",
+        epilog="New here? Run: rocfuse demo",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"rocfuse {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+    for name, (summary, parts) in _COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        for add in parts:
+            add(command)
+    return parser
+
+
+def _share(text: str) -> float:
+    try:
+        return float(text[:-1] + "e-2") if text.endswith("%") else float(text)
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not a number such as 0.05 or 5%") from None
+
+
+def _confidence(text: str) -> float | None:
+    return None if text.lower() == "none" else _share(text)
+
+
+def _holdout(text: str) -> float | str:
+    try:
+        return _share(text)
+    except ArgumentTypeError:
+        return text
+
+
+def _rule_file(parser: ArgumentParser) -> None:
+    parser.add_argument("rule", metavar="RULE", help="a rule saved with -o")
+
+
+def _table(parser: ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="the table")
+
+
+def _labels(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("labels").add_argument
+    add("--label", required=True, metavar="COL", help="the column with the truth")
+    add("--positive", metavar="V", help="the label to detect, unless it is 1, true or yes")
+    add("--weight", metavar="COL", help="each row's importance")
+    add("--count", metavar="COL", help="how many cases each row stands for")
+    add("--exclude", metavar="A,B", help="columns to leave out")
+
+
+def _combining(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("combining").add_argument
+    add("--detectors", metavar="A,B", help="the columns to combine (default: all that can be)")
+    add("--group", metavar="COL", help="rows with one value here stay on one side of every split")
+    add("--time", metavar="COL", help="hold out the latest rows")
+    add(
+        "--estimator",
+        default="auto",
+        metavar="NAME",
+        help="auto (default), counts, add-one or independent",
+    )
+    add(
+        "--holdout",
+        default="auto",
+        type=_holdout,
+        metavar="H",
+        help="auto (default), a share, 0, or a second file",
+    )
+    add(
+        "--plan-fpr",
+        type=_share,
+        metavar="R",
+        help="the budget that the split plans for (default: --max-fpr)",
+    )
+    add("--plan-confidence", type=_share, metavar="C", help="likewise (default: --confidence)")
+    add(
+        "--seed",
+        type=int,
+        default=0,
+        metavar="N",
+        help="choose it once; retrying voids the guarantee",
+    )
+
+
+def _aim(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("aim (give one)").add_argument
+    add("--max-fpr", type=_share, metavar="R", help="the false-alarm budget, such as 0.01")
+    add("--min-tpr", type=_share, metavar="R", help="the detection rate to reach")
+    add("--min-precision", type=_share, metavar="R", help="the share of alarms that must be true")
+    add("--false-alarm-cost", type=float, metavar="X", help="with --miss-cost: the cheapest rule")
+    add("--miss-cost", type=float, metavar="X")
+    add(
+        "--prevalence",
+        type=_share,
+        metavar="R",
+        help="the share of positives (default: the table's)",
+    )
+
+
+def _rule(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("the rule").add_argument
+    add(
+        "--confidence",
+        type=_confidence,
+        default=0.95,
+        metavar="C",
+        help="0.95 (default), or none for no guarantee",
+    )
+    add(
+        "--randomize",
+        action="store_true",
+        help="alarm at random on ties, to spend the whole budget",
+    )
+    add("-o", "--output", metavar="RULE", help="save the rule as JSON")
+
+
+def _json(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print strict JSON")
+
+
+def _demo(parser: ArgumentParser) -> None:
+    parser.add_argument("--save", metavar="CSV", help="also write the demo's table to this file")
+
+
+def _predicting(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "-o",
+        "--output",
+        metavar="OUT",
+        help="a CSV or Parquet file (default: CSV on standard output)",
+    )
+    add("--column", default="alarm", metavar="NAME", help="the new column's name (default: alarm)")
+    add("--strict", action="store_true", help="refuse a value that fitting never saw")
+    add("--seed", type=int, metavar="N", help="make a randomized rule's draws repeatable")
+    add("--id", metavar="COL", help="draw from this case id, for the same verdict in any batch")
+
+
+_COMMANDS = {
+    "demo": ("run the main job on real data that needs no download", [_demo]),
+    "fit": (
+        "find, certify and save the best rule",
+        [_table, _labels, _aim, _rule, _combining, _json],
+    ),
+    "predict": ("write the input's rows plus an alarm column", [_rule_file, _table, _predicting]),
+}

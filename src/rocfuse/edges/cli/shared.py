@@ -1,0 +1,88 @@
+"""What several commands do alike."""
+
+from __future__ import annotations
+
+import csv
+import json
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from rocfuse.api.combination import Combination
+from rocfuse.api.combine import combine
+from rocfuse.api.loading import load
+from rocfuse.api.rule import Rule
+from rocfuse.common.errors import RocfuseError
+from rocfuse.reading.sources import as_table
+from rocfuse.reading.table import Table
+
+AIMS = ("max_fpr", "min_tpr", "min_precision", "false_alarm_cost", "miss_cost", "prevalence")
+
+
+def pick(options: Namespace, *names: str) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in names}
+
+
+def open_table(options: Namespace, path: str | None = None) -> Table:
+    return as_table(path or options.file)
+
+
+def open_rule(path: str) -> Rule:
+    rule = load(path)
+    if not isinstance(rule, Rule):
+        raise RocfuseError(f"{path} holds counts, not a rule. Make a rule with: rocfuse fit")
+    return rule
+
+
+def column_list(text: str | None, table: Table) -> list[str] | None:
+    """Names separated by commas. One that holds a comma goes alone, or in double quotes."""
+    if text is None or table.has(text):
+        return None if text is None else [text]
+    return [name.strip() for name in next(csv.reader([text], skipinitialspace=True), []) if name]
+
+
+def combination_from(options: Namespace) -> Combination:
+    table, holdout = open_table(options), options.holdout
+    if isinstance(holdout, str) and holdout != "auto":
+        holdout = open_table(options, holdout)
+    confidence = getattr(options, "confidence", None)
+    budget = options.max_fpr if options.plan_fpr is None else options.plan_fpr
+    return combine(
+        table,
+        detectors=column_list(options.detectors, table),
+        exclude=column_list(options.exclude, table),
+        holdout=holdout,
+        plan_fpr=0.01 if budget is None else budget,
+        plan_confidence=options.plan_confidence or confidence or 0.95,
+        **pick(
+            options, "label", "positive", "weight", "count", "group", "time", "estimator", "seed"
+        ),
+    )
+
+
+def check_outputs(options: Namespace) -> None:
+    """Before any work: no output may land on an input or on another output."""
+    given = vars(options)
+    inputs = [given.get(name) for name in ("file", "rule", "holdout", "truth")]
+    taken = [Path(path) for path in inputs if isinstance(path, str) and path != "auto"]
+    for output in filter(None, (given.get(name) for name in ("output", "report", "plot"))):
+        target = Path(output)
+        if any(_overlaps(target, path) for path in taken):
+            raise RocfuseError(
+                f"Writing {output} would overwrite one of this command's inputs or outputs. "
+                "Choose another name."
+            )
+        if target.is_dir() or not target.resolve().parent.is_dir():
+            raise RocfuseError(
+                f"Cannot write {output}. Give a file's name, in a folder that exists."
+            )
+        taken.append(target)
+
+
+def _overlaps(target: Path, source: Path) -> bool:
+    same = target.exists() and source.exists() and target.samefile(source)
+    return same or target.resolve() == source.resolve()
+
+
+def print_json(document: object) -> None:
+    print(json.dumps(document, indent=2, allow_nan=False))

@@ -1,0 +1,1 @@
+"""Each detector's values become small integer levels."""

@@ -1,0 +1,61 @@
+"""A column as the core sees it: each cell is a number, a word, or missing."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from rocfuse.common.arrays import Array
+
+MISSING_WORDS = ("", "na", "n/a", "nan", "null", "?", ".", "#n/a", "<na>")
+VERDICT_WORDS = {
+    **dict.fromkeys(("true", "yes", "y", "t", "positive"), 1),
+    **dict.fromkeys(("false", "no", "n", "f", "negative"), 0),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    numbers: Array
+    """Booleans, integers or floats. NaN where the cell is missing or a word."""
+    words: tuple[str, ...] = ()
+    """The distinct words, trimmed and in lower case."""
+    word_index: Array | None = None
+    """Each cell's place in `words`, or -1."""
+    spellings: Mapping[str, str] = field(default_factory=dict)
+    """Each word as the user wrote it, for messages."""
+    categorical: bool = False
+    """Whether the source declares these to be categories, so that numbers may mix with words."""
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def missing(self) -> Array:
+        if self.numbers.dtype.kind != "f":
+            return np.zeros(len(self), bool)
+        empty: Array = np.isnan(self.numbers)
+        return empty if self.word_index is None else empty & (self.word_index < 0)
+
+    def take(self, rows: Array) -> Column:
+        if self.word_index is None:
+            return Column(self.numbers[rows])
+        index = self.word_index[rows]
+        used = np.unique(index[index >= 0])
+        index = np.where(index >= 0, np.searchsorted(used, index), -1)
+        words = tuple(self.words[place] for place in used)
+        return replace(self, numbers=self.numbers[rows], words=words, word_index=index)
+
+    def word_counts(self) -> dict[str, int]:
+        if self.word_index is None:
+            return {}
+        rows = np.bincount(self.word_index + 1, minlength=len(self.words) + 1)[1:]
+        return dict(zip(self.words, rows.tolist(), strict=True))
+
+    def with_verdicts_as_numbers(self) -> Column:
+        """yes/no, true/false and their like become 1/0, unless other words stand among them."""
+        if self.word_index is None or not VERDICT_WORDS.keys() >= set(self.words):
+            return self
+        meaning = np.array([*(VERDICT_WORDS[word] for word in self.words), np.nan])
+        return Column(np.where(self.word_index >= 0, meaning[self.word_index], self.numbers))

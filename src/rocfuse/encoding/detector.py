@@ -1,0 +1,162 @@
+"""One detector's levels."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from rocfuse.common.arrays import Array
+from rocfuse.common.wording import number
+from rocfuse.encoding.column import VERDICT_WORDS, Column
+
+FEW_LEVELS = 16  # with more distinct numbers than this, a detector is a score
+
+
+@dataclass(frozen=True, eq=False)
+class Detector:
+    """Levels run: numbers in ascending order, then words, then missing if it was ever seen.
+
+    `size` itself is one more level, for a cell that is missing although none was before.
+    """
+
+    name: str
+    values: Array
+    """A number for each numeric level: the very value, or one from within the bin."""
+    words: tuple[str, ...] = ()
+    has_missing: bool = False
+    bins: Array | None = None
+    """A score's cuts. Without them, a number falls to the nearest value."""
+    cut_goes_up: bool = False
+    """Whether a number exactly on a cut belongs to the level above it."""
+
+    @property
+    def size(self) -> int:
+        return self.missing_level + self.has_missing
+
+    @property
+    def missing_level(self) -> int:
+        return len(self.values) + len(self.words)
+
+    @property
+    def is_verdict(self) -> bool:
+        return self.bins is None and not self.words and self._values in ({1}, {0, 1}, {-1, 1})
+
+    @property
+    def dtype(self) -> np.dtype[np.unsignedinteger]:
+        return np.min_scalar_type(self.size)
+
+    @cached_property
+    def _values(self) -> set[float]:
+        return set(self.values[: FEW_LEVELS + 1].tolist())
+
+    @cached_property
+    def cuts(self) -> Array:
+        if self.bins is not None:
+            return self.bins
+        low, high = self.values[:-1], self.values[1:]
+        with np.errstate(invalid="ignore"):
+            middle = np.minimum(low / 2 + high / 2, np.finfo(float).max)
+        return np.where((low <= middle) & (middle < high), middle, low)
+
+    @cached_property
+    def word_levels(self) -> dict[str, int]:
+        """The level of every word that is understood, other spellings of a verdict included."""
+        own = {word: len(self.values) + place for place, word in enumerate(self.words)}
+        if self.bins is not None:
+            return own
+        meant = {verdict: self._verdict_level(verdict, own) for verdict in (0, 1)}
+        spellings = {word: meant[verdict] for word, verdict in VERDICT_WORDS.items()}
+        return {word: level for word, level in spellings.items() if level is not None} | own
+
+    def _verdict_level(self, verdict: int, own: dict[str, int]) -> int | None:
+        for word, level in own.items():
+            if VERDICT_WORDS.get(word) == verdict:
+                return level
+        if self._values and self._values <= {-1, 0, 1}:
+            return int(np.searchsorted(self.cuts, verdict))
+        return None
+
+    @cached_property
+    def number_levels(self) -> dict[float, int]:
+        """For a detector that knows only words: the levels that 1, 0 and -1 stand for."""
+        spelled = {1.0: "yes", 0.0: "no", -1.0: "no"}
+        known = self.word_levels
+        return {value: known[word] for value, word in spelled.items() if word in known}
+
+    def encode(self, column: Column) -> Array:
+        levels = self._encode_numbers(column.numbers)
+        if column.word_index is None:
+            return levels
+        known = [self.word_levels.get(word, self.missing_level) for word in column.words]
+        by_word = np.array([*known, 0], self.dtype)[column.word_index]
+        return np.where(column.word_index >= 0, by_word, levels)
+
+    def _encode_numbers(self, numbers: Array) -> Array:
+        if numbers.dtype.kind == "b":
+            if self.bins is None and self._values == {0, 1}:
+                return numbers.view(np.uint8)
+            return self._encode_numbers(np.array([0.0, 1.0]))[numbers.view(np.uint8)]
+        if not len(self.values):
+            levels = np.full(len(numbers), self.missing_level, self.dtype)
+            for value, level in self.number_levels.items():
+                levels[numbers == value] = level
+            return levels
+        levels = self._cuts_passed(numbers)
+        if numbers.dtype.kind == "f":
+            levels[np.isnan(numbers)] = self.missing_level
+        return levels
+
+    def _cuts_passed(self, numbers: Array) -> Array:
+        if len(self.cuts) > 4:
+            side = np.searchsorted(self.cuts, numbers, "right" if self.cut_goes_up else "left")
+            return side.astype(self.dtype)
+        levels = np.zeros(len(numbers), self.dtype)
+        for cut in self.cuts:
+            levels += (numbers >= cut if self.cut_goes_up else numbers > cut).view(np.uint8)
+        return levels
+
+    def strangers(self, column: Column) -> Counter[float | str | None]:
+        """The values that fitting never saw, with their rows. None stands for missing."""
+        found: Counter[float | str | None] = Counter()
+        if not self.has_missing and (empty := int(column.missing().sum())):
+            found[None] = empty
+        for word, rows in column.word_counts().items():
+            if word not in self.word_levels:
+                found[column.spellings.get(word, word)] = rows
+        if self.bins is None:
+            found.update(self._strange_numbers(column.numbers))
+        return found
+
+    def _strange_numbers(self, numbers: Array) -> dict[float, int]:
+        known = self._values or set(self.number_levels)
+        if known in ({0, 1}, {-1, 1}):  # the other spelling of "no" is no stranger on its own
+            if numbers.dtype.kind == "b":
+                return {}
+            usual, other = (0, -1) if 0 in known else (-1, 0)
+            known = known if (numbers == usual).any() else {other, 1}
+        strange = numbers == numbers
+        for value in known:
+            strange &= numbers != value
+        values, rows = np.unique(numbers[strange].astype(float), return_counts=True)
+        # A float32 column holds 0.1 as a slightly different number.
+        far = ~np.isclose(values[:, None], list(known), rtol=1e-6, atol=0).any(axis=1)
+        return dict(zip(values[far].tolist(), rows[far].tolist(), strict=True))
+
+    def examples(self) -> Column:
+        """One cell for each level, and last an empty one for the level past them."""
+        numbers = np.full(self.size + 1, np.nan)
+        numbers[: len(self.values)] = self.values
+        index = np.full(self.size + 1, -1)
+        index[len(self.values) : self.missing_level] = np.arange(len(self.words))
+        return Column(numbers, self.words, index if self.words else None)
+
+    def describe(self, level: int) -> str:
+        if level >= self.missing_level:
+            return "missing"
+        if level >= len(self.values):
+            return self.words[level - len(self.values)]
+        value = self.values[level].item()
+        return number(value) if self.bins is None else f"~{value:.3g}"

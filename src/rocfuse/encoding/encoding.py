@@ -1,0 +1,115 @@
+"""All detectors' levels together."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from rocfuse.common.arrays import Array
+from rocfuse.common.documents import Document, numbers_from_json, numbers_to_json, require
+from rocfuse.encoding.detector import Detector
+from rocfuse.encoding.keys import Layout
+
+
+def name_order(name: str) -> tuple[list[str], str]:
+    """Sorts Y2 before Y10, and ignores letter case."""
+    return [part.zfill(12) for part in re.split(r"(\d+)", name.casefold())], name
+
+
+class Encoding:
+    """How each detector's values become levels. Frozen once made.
+
+    Detectors are sorted by name, so that the order of a table's columns changes nothing.
+    """
+
+    def __init__(self, detectors: Iterable[Detector]) -> None:
+        self.detectors = tuple(sorted(detectors, key=lambda detector: name_order(detector.name)))
+        self.names = [detector.name for detector in self.detectors]
+        self.sizes = [detector.size for detector in self.detectors]
+
+    def __iter__(self) -> Iterator[Detector]:
+        return iter(self.detectors)
+
+    def __len__(self) -> int:
+        return len(self.detectors)
+
+    def __repr__(self) -> str:
+        return f"<Encoding of {len(self)} detectors with {sum(self.sizes)} levels>"
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.sizes)
+
+    @property
+    def space(self) -> int:
+        """How many patterns are possible."""
+        return math.prod(self.sizes)
+
+    def every_pattern(self) -> Array:
+        """Levels of all possible patterns; the last detector changes fastest."""
+        levels = np.empty((len(self), self.space), self.layout.level_type)
+        inner = self.space
+        for row, size in zip(levels, self.sizes, strict=True):
+            inner //= size
+            row.reshape(-1, size, inner)[:] = np.arange(size)[:, None]
+        return levels
+
+    def translate(self, source: Encoding, levels: Array) -> list[Array]:
+        """Levels under another encoding, as levels of this one."""
+        place = {name: index for index, name in enumerate(source.names)}
+        return [
+            detector.encode(source.detectors[place[detector.name]].examples()).take(
+                levels[place[detector.name]]
+            )
+            for detector in self
+        ]
+
+    def only(self, names: Sequence[str]) -> Encoding:
+        wanted = set(names)
+        return Encoding(detector for detector in self if detector.name in wanted)
+
+    def same_as(self, other: Encoding) -> bool:
+        return self is other or (self.names == other.names and all(map(_same_levels, self, other)))
+
+    def to_json(self) -> list[Document]:
+        return [
+            {
+                "name": detector.name,
+                "values": numbers_to_json(detector.values),
+                "words": list(detector.words),
+                "has_missing": detector.has_missing,
+                "bins": None if detector.bins is None else numbers_to_json(detector.bins),
+                "cut_goes_up": detector.cut_goes_up,
+            }
+            for detector in self
+        ]
+
+    @classmethod
+    def from_json(cls, entries: list[Document]) -> Encoding:
+        encoding = cls(map(_detector_from_json, entries))
+        require(entries and encoding.names == [entry["name"] for entry in entries], "detectors")
+        return encoding
+
+
+def _same_levels(a: Detector, b: Detector) -> bool:
+    return (
+        (a.words, a.has_missing, a.bins is None) == (b.words, b.has_missing, b.bins is None)
+        and np.array_equal(a.values, b.values)
+        and np.array_equal(a.cuts, b.cuts)
+    )
+
+
+def _detector_from_json(entry: Document) -> Detector:
+    values = numbers_from_json(entry["values"])
+    bins = None if entry["bins"] is None else numbers_from_json(entry["bins"])
+    words = tuple(entry["words"])
+    require(all(isinstance(text, str) for text in (entry["name"], *words)), "names and words")
+    require(bins is None or len(bins) == len(values) - 1, "bins")
+    has_missing, cut_goes_up = bool(entry["has_missing"]), bool(entry["cut_goes_up"])
+    detector = Detector(entry["name"], values, words, has_missing, bins, cut_goes_up)
+    require(detector.size and (detector.cuts[1:] >= detector.cuts[:-1]).all(), "levels")
+    return detector

@@ -1,0 +1,109 @@
+"""Patterns packed into machine words, so that counting them is sorting integers.
+
+Detectors fill bytes in order, from the lowest bit up, each taking as many bits as its highest
+level needs. One that does not fit in the rest of a byte starts the next. Saved files hold keys,
+so this layout is part of their format.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rocfuse.common.arrays import Array
+from rocfuse.common.parallel import blocks, each
+
+BLOCK = 1 << 17  # rows whose keys stay in the processor's cache
+DENSE = 1 << 22  # below this, a key can index a table
+
+
+class Layout:
+    def __init__(self, sizes: Sequence[int]) -> None:
+        self.widths = [max(size - 1, 0).bit_length() for size in sizes]
+        self.starts: list[int] = []
+        self.bits = 0
+        for width in self.widths:
+            if self.bits % 8 + width > 8:
+                self.bits += -self.bits % 8
+            self.starts.append(self.bits)
+            self.bits += width
+        self.bytes = max(1, -(-self.bits // 8))
+        self.word = np.dtype("<u4" if self.bytes <= 4 else "<u8")
+        self.words = -(-self.bytes // self.word.itemsize)
+        self.level_type = np.min_scalar_type(max(sizes, default=0))
+
+    def pack(self, levels: Sequence[Array] | Array) -> Array:
+        """Keys, shaped (rows, words), from one array of levels per detector."""
+        rows = len(levels[0])
+        keys = np.zeros((rows, self.words), self.word)
+        octets = keys.view(np.uint8)
+
+        def fill(block: slice) -> None:
+            planes = np.zeros((self.bytes, block.stop - block.start), np.uint8)
+            for column, start, width in zip(levels, self.starts, self.widths, strict=True):
+                for offset in range(0, width, 8):
+                    part = column[block] >> offset if offset else column[block]
+                    planes[(start + offset) // 8] |= part.astype(np.uint8, copy=False) * np.uint8(
+                        1 << start % 8
+                    )
+            for place, plane in enumerate(planes):
+                octets[block, place] = plane
+
+        each(fill, blocks(rows, BLOCK), rows)
+        return keys
+
+    def unpack(self, keys: Array) -> Array:
+        """Levels, shaped (detectors, rows)."""
+        planes = np.ascontiguousarray(np.ascontiguousarray(keys).view(np.uint8).T)
+        levels = np.zeros((len(self.widths), len(keys)), self.level_type)
+        for row, start, width in zip(levels, self.starts, self.widths, strict=True):
+            for offset in range(0, width, 8):
+                mask = (1 << min(8, width - offset)) - 1
+                part = (planes[(start + offset) // 8] >> start % 8) & mask
+                row |= part.astype(self.level_type, copy=False) << offset
+        return levels
+
+    def to_text(self, keys: Array) -> str:
+        """Each key's bytes in hexadecimal, end to end."""
+        return np.ascontiguousarray(keys).view(np.uint8)[:, : self.bytes].tobytes().hex()
+
+    def from_text(self, text: str) -> Array:
+        octets = np.frombuffer(bytes.fromhex(text), np.uint8).reshape(-1, self.bytes)
+        keys = np.zeros((len(octets), self.words), self.word)
+        keys.view(np.uint8)[:, : self.bytes] = octets
+        return keys
+
+
+def distinct(keys: Array) -> tuple[Array, Array]:
+    """The distinct keys in canonical order, and each key's place among them."""
+    first = keys[:, 0]
+    if keys.shape[1] == 1 and len(keys) and (top := int(first.max())) < min(DENSE, 8 * len(keys)):
+        present = np.zeros(top + 1, bool)
+        present[first] = True
+        index = np.cumsum(present, dtype=np.int32) - 1
+        return np.flatnonzero(present).astype(keys.dtype)[:, None], index.take(first)
+    values, place = np.unique(first, return_inverse=True)
+    for word in keys.T[1:]:
+        if len(values) == len(keys):
+            break
+        seen, rank = np.unique(word, return_inverse=True)
+        values, place = np.unique(place * len(seen) + rank, return_inverse=True)
+    unique = np.empty((len(values), keys.shape[1]), keys.dtype)
+    unique[place] = keys
+    return unique, place
+
+
+def find(table: Array, keys: Array) -> Array:
+    """Each key's row in a table of distinct keys in canonical order, or -1."""
+    if not len(table):
+        return np.full(len(keys), -1)
+    known, asked = _comparable(table), _comparable(keys)
+    place = np.minimum(np.searchsorted(known, asked), len(known) - 1)
+    return np.where(known[place] == asked, place, -1)
+
+
+def _comparable(keys: Array) -> Array:
+    if keys.shape[1] == 1:
+        return keys[:, 0]
+    return np.ascontiguousarray(keys, ">u8").view(f"S{8 * keys.shape[1]}")[:, 0]

@@ -1,0 +1,1 @@
+"""Ways to turn counts into a scorer. Each is a function with the `Estimator` signature."""

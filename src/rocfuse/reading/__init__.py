@@ -1,0 +1,1 @@
+"""Files and frames become columns. The only code that knows formats."""

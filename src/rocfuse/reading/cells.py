@@ -1,0 +1,113 @@
+"""What a cell means: a number, a word, an identifier, a time, or nothing."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NoReturn
+
+import numpy as np
+
+from rocfuse.common.arrays import Array
+from rocfuse.common.errors import RocfuseError
+from rocfuse.common.wording import number, quoted
+from rocfuse.encoding.column import MISSING_WORDS, Column
+from rocfuse.reading.table import Batch, Style
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def read_values(batch: Batch, name: str) -> Column:
+    cells = batch.cells(name)
+    if not isinstance(cells, np.ndarray):
+        return parse_text(cells, batch.style(name))
+    if cells.dtype.kind in "Mm":
+        return Column(np.where(np.isnat(cells), np.nan, _microseconds(cells)))
+    return Column(cells)
+
+
+def parse_text(text: pl.Series, style: Style) -> Column:
+    import polars as pl
+
+    from rocfuse.reading.numbers import parse_numbers
+
+    numbers = parse_numbers(text, style.decimal)
+    unread = np.flatnonzero(np.isnan(numbers)) if numbers.dtype.kind == "f" else np.empty(0, int)
+    spelled = text.gather(unread).str.strip_chars().fill_null("")
+    folded = spelled.str.to_lowercase()
+    is_word = ~folded.is_in([*MISSING_WORDS, *style.missing])
+    if not is_word.any():
+        return Column(numbers)
+    found = pl.DataFrame({"word": folded, "spelled": spelled}).filter(is_word)
+    first = found.unique("word", keep="first").sort("word")
+    index = np.full(len(text), -1)
+    index[unread[is_word.to_numpy()]] = found["word"].rank("dense").to_numpy().astype(int) - 1
+    spellings = dict(first.iter_rows())
+    return Column(numbers, tuple(spellings), index, spellings, style.categorical)
+
+
+def read_identifiers(batch: Batch, name: str) -> Column:
+    """Every cell as a word, kept exactly, except that 7 and 7.0 in a frame are both "7"."""
+    cells = batch.cells(name)
+    if isinstance(cells, np.ndarray):
+        values, index = np.unique(cells, return_inverse=True)
+        words = [number(v) if isinstance(v, float) else str(v) for v in values.tolist()]
+    else:
+        text = cells.str.strip_chars().fill_null("")
+        words = text.unique().sort().to_list()
+        index = text.rank("dense").to_numpy().astype(int) - 1
+    for place, word in enumerate(words):
+        if word in ("", "nan", "None", "<NA>"):
+            refuse_cell(batch, name, int((index == place).argmax()), "Every row needs one.")
+    return Column(np.full(batch.rows, np.nan), tuple(words), index)
+
+
+def read_times(batch: Batch, name: str) -> Column:
+    """Numbers, or dates with the year first: any other order of day and month is a guess."""
+    column = read_values(batch, name)
+    times = column.numbers.astype(float)
+    if column.word_index is not None:
+        parsed = np.array([*(_iso_time(column.spellings[w]) for w in column.words), np.nan])
+        times = parsed[column.word_index]
+    if np.isnan(times).any():
+        advice = "A time must be a number, or a date written like 2024-03-01 or 2024-03-01 14:30."
+        refuse_cell(batch, name, int(np.isnan(times).argmax()), advice)
+    return Column(times)
+
+
+def _iso_time(text: str) -> float:
+    from datetime import UTC, datetime
+
+    try:
+        moment = datetime.fromisoformat(text.replace("/", "-").removesuffix(" UTC"))
+    except ValueError:
+        return np.nan
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1e6
+
+
+def _microseconds(times: Array) -> Array:
+    return times.astype(f"{times.dtype.kind}8[us]").astype(np.int64).astype(float)
+
+
+def read_amounts(batch: Batch, name: str, role: str) -> Array:
+    """Weights as floats, or counts as integers."""
+    amounts = read_values(batch, name).numbers
+    bad = ~np.isfinite(amounts) | (amounts < 0)
+    if role == "count" and not bad.any():
+        bad = (amounts != np.floor(amounts)) | (amounts > np.float64(2**53))
+    if bad.any():
+        kind = "a whole number up to 2^53" if role == "count" else "a finite number"
+        refuse_cell(batch, name, int(bad.argmax()), f"A {role} must be {kind}, and not negative.")
+    if role == "count" and amounts.sum(dtype=float) >= 2**62:
+        raise RocfuseError(f"The counts in {quoted(name)} add up to more than 2^62. Check them.")
+    return amounts.astype(np.int64 if role == "count" else float)
+
+
+def refuse_cell(batch: Batch, name: str, row: int, advice: str) -> NoReturn:
+    raise RocfuseError(f"{cell_text(batch, name, row)}. {advice}")
+
+
+def cell_text(batch: Batch, name: str, row: int) -> str:
+    value = batch.cells(name)[row]
+    value = value.item() if isinstance(value, np.generic) else value
+    shown = "an empty cell" if value in (None, "") else "NaN" if value != value else quoted(value)
+    return f"Column {quoted(name.strip('<>'))} has {shown} in {batch.where(row)}"

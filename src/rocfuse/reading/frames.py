@@ -1,0 +1,197 @@
+"""Tables that are already in memory: data frames, arrays and dicts of columns."""
+
+from __future__ import annotations
+
+import itertools
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from rocfuse.common.arrays import Array
+from rocfuse.common.errors import RocfuseError
+from rocfuse.common.wording import listed, quoted
+from rocfuse.reading.table import Batch, Cells, Style, Table, check_width
+
+
+class MemoryTable(Table):
+    def __init__(self, columns: Mapping[Any, Any]) -> None:
+        check_width(len(columns))
+        self._values = {str(name): values for name, values in columns.items()}
+        self.columns = list(self._values)
+        self._rows = _common_length(self._values)
+
+    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        yield Batch(
+            self._rows,
+            self._read,
+            where_in_memory,
+            lambda name: Style(categorical=is_categorical(self._values[name])),
+        )
+
+    def _read(self, name: str, rows: slice) -> Cells:
+        values = self._values[name]
+        if rows.stop - rows.start < self._rows:
+            values = getattr(values, "iloc", values)[rows]
+        return cells_of(values, name)
+
+
+class WithArrays(Table):
+    """A table with more columns, which came as arrays beside it."""
+
+    def __init__(self, table: Table, arrays: Mapping[str, Any]) -> None:
+        self._table, self.aliases = table, table.aliases
+        self._arrays = {name: cells_of(values, name) for name, values in arrays.items()}
+        self.columns = [*table.columns, *arrays]
+
+    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        start = 0
+        for batch in self._table.batches([name for name in names if name not in self._arrays]):
+            self._check_length(start + batch.rows, ended=False)
+            read, style = partial(self._read, batch, start), partial(self._style, batch)
+            yield replace(batch, read=read, style=style)
+            start += batch.rows
+        self._check_length(start, ended=True)
+
+    def _read(self, batch: Batch, start: int, name: str, rows: slice) -> Cells:
+        if name in self._arrays:
+            return self._arrays[name][start + rows.start : start + rows.stop]
+        return batch.read(name, rows)
+
+    def _style(self, batch: Batch, name: str) -> Style:
+        return Style() if name in self._arrays else batch.style(name)
+
+    def _check_length(self, rows: int, *, ended: bool) -> None:
+        for name, cells in self._arrays.items():
+            if len(cells) < rows or (ended and len(cells) > rows):
+                raise RocfuseError(
+                    f"The {name.strip('<>')} array has length {len(cells):,}, which is not the "
+                    "table's number of rows. Give one value for each row."
+                )
+
+
+def where_in_memory(row: int) -> str:
+    return f"the row at index {row}"
+
+
+def memory_table(source: Any) -> MemoryTable:
+    """A matrix has no names, so its columns are called Y1, Y2, ... as in the paper."""
+    if isinstance(source, Mapping):
+        one_row = all(np.isscalar(value) or value is None for value in source.values())
+        return MemoryTable({name: [v] for name, v in source.items()} if one_row else source)
+    if isinstance(source, list | tuple) and source and isinstance(source[0], Mapping):
+        names = dict.fromkeys(itertools.chain.from_iterable(source))
+        return MemoryTable({name: [row.get(name) for row in source] for name in names})
+    if not isinstance(source, np.ndarray | list | tuple):
+        return MemoryTable(_frame_columns(source))
+    matrix = source if isinstance(source, np.ndarray) else np.array(source, object)
+    if matrix.dtype.names:
+        return MemoryTable({name: matrix[name] for name in matrix.dtype.names})
+    if matrix.ndim != 2:
+        raise RocfuseError(
+            f"An array of detectors needs the shape (rows, detectors), not {matrix.shape}. "
+            "For a single row or a single detector, reshape it."
+        )
+    matrix = np.asarray(matrix) if isinstance(matrix, np.matrix) else matrix
+    return MemoryTable({f"Y{place + 1}": column for place, column in enumerate(matrix.T)})
+
+
+def _frame_columns(source: Any) -> dict[Any, Any]:
+    import narwhals as nw
+
+    try:
+        frame = nw.from_native(source, eager_only=True)
+    except nw.exceptions.DuplicateError:
+        names = list(getattr(source, "column_names", None) or source.columns)
+        twice = {quoted(name) for name in names if names.count(name) > 1}
+        raise RocfuseError(f"More than one column is named {listed(twice)}. Rename them.") from None
+    except TypeError:
+        raise RocfuseError(
+            f"Cannot read a {type(source).__name__} as a table. Pass a path, a data frame, "
+            "a dict of columns or a 2-D array."
+        ) from None
+    return {name: frame.get_column(name).to_native() for name in frame.columns}
+
+
+def _common_length(columns: Mapping[str, Any]) -> int:
+    lengths = {name: len(v) if hasattr(v, "__len__") else 1 for name, v in columns.items()}
+    if len(set(lengths.values())) > 1:
+        found = listed(f"{quoted(name)} has {length:,}" for name, length in lengths.items())
+        raise RocfuseError(f"The columns differ in length: {found}. Give one value for each row.")
+    return max(lengths.values(), default=0)
+
+
+def is_categorical(values: Any) -> bool:
+    kind = str(getattr(values, "dtype", None) or getattr(values, "type", "")).lower()
+    return kind.startswith(("categor", "enum", "dictionary"))
+
+
+def cells_of(values: Any, name: str) -> Cells:
+    """Any one-dimensional collection as numbers, times or text."""
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        values = values.tolist()
+    elif "polars" in sys.modules and isinstance(values, sys.modules["polars"].Series):
+        return _polars_cells(values)
+    elif not isinstance(values, np.ndarray | list | tuple | range):
+        values = _series_values(values)
+    array = _as_array(values)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise RocfuseError(
+            f"{quoted(name.strip('<>'))} has the shape {array.shape}, but it needs one value for "
+            "each row. For class probabilities, pass the positive class's column."
+        )
+    return array if array.dtype.kind in "biufMm" else _as_text(array.tolist())
+
+
+def _as_array(values: Any) -> Array:
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        return np.fromiter(values, object)
+    # NumPy would spell a list's None or NaN as a word if other cells are text.
+    return np.array(values, object) if array.dtype.kind == "U" else array
+
+
+def _polars_cells(series: Any) -> Cells:
+    import polars as pl
+
+    kind = series.dtype
+    if kind.is_decimal() or (kind == pl.Boolean and series.has_nulls()) or kind == pl.Null:
+        series = series.cast(pl.Float64)
+    elif kind.is_nested() or kind in (pl.Object, pl.Binary, pl.Time):
+        return _as_text(series.to_list())
+    elif not (kind.is_numeric() or kind.is_temporal() or kind == pl.Boolean):
+        return pl.Series(series.cast(pl.String))
+    return np.asarray(series.to_numpy())
+
+
+def _series_values(values: Any) -> Any:
+    import narwhals as nw
+
+    series = nw.from_native(values, series_only=True, pass_through=True)
+    if not isinstance(series, nw.Series):
+        return list(values) if isinstance(values, Iterator) else values
+    if (series.dtype.is_numeric() or series.dtype == nw.Boolean) and series.null_count():
+        series = series if series.dtype.is_float() else series.cast(nw.Float64)
+    return series.to_numpy()
+
+
+def _as_text(values: list[Any]) -> Cells:
+    import polars as pl
+
+    def spell(value: object) -> str | None:
+        if value is None or isinstance(value, str):
+            return value
+        return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+    numeric = (int, float, np.number, np.bool_)
+    if all(value is None or isinstance(value, numeric) for value in values):
+        array = np.array([np.nan if value is None else value for value in values])
+        if array.dtype != object:
+            return array
+    return pl.Series([spell(value) for value in values], dtype=pl.String)

@@ -1,0 +1,122 @@
+"""Which rows are positive. Nothing is guessed: an unusual pair of labels needs `positive=`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import TypeAlias
+
+import numpy as np
+
+from rocfuse.common.arrays import Array
+from rocfuse.common.errors import RocfuseError, option, warn
+from rocfuse.common.wording import counted, listed, number, quoted
+from rocfuse.encoding.column import VERDICT_WORDS, Column
+
+Value: TypeAlias = float | str
+
+
+def positive_text(positive: object) -> str | None:
+    """The positive label as it is stored, whatever type it came as."""
+    if isinstance(positive, np.generic):
+        positive = positive.item()
+    if isinstance(positive, float):
+        return number(positive)
+    return None if positive is None else str(positive)
+
+
+class Labels:
+    """Reads a label column batch by batch; `finish` then judges the column as a whole."""
+
+    def __init__(self, name: str, positive: str | None) -> None:
+        self._name, self._given = quoted(name.strip("<>")), positive
+        self._positive = 1.0 if positive is None else _as_value(positive)
+        self._seen: Counter[Value] = Counter()
+        self._spellings: dict[str, str] = {}
+        self._unlabelled = 0
+
+    def read(self, column: Column) -> tuple[Array, Array | None]:
+        """Which rows are positive, and which have a label (None if all do)."""
+        numbers = column.numbers
+        if numbers.dtype.kind == "b":
+            ones = int(np.count_nonzero(numbers))
+            self._seen += Counter({1.0: ones, 0.0: len(numbers) - ones})
+            return (numbers if self._is_positive(1.0) else ~numbers), None
+        values = _number_counts(numbers)
+        self._seen.update(values)
+        self._seen.update(column.word_counts())
+        self._spellings |= column.spellings
+        if len(self._seen) > 50:
+            raise self._refusal("has more than two values", "Is this the label column?")
+        positive = np.zeros(len(column), bool)
+        for value in filter(self._is_positive, values):
+            positive |= numbers == value
+        if column.word_index is not None:
+            positive |= np.array([*map(self._is_positive, column.words), False])[column.word_index]
+        missing = column.missing()
+        self._unlabelled += int(np.count_nonzero(missing))
+        return positive, ~missing if missing.any() else None
+
+    def _is_positive(self, value: Value) -> bool:
+        if _is_letter(value) and _is_letter(self._positive):  # N and F may be normal and fraud
+            return value == self._positive
+        return _meaning(value) == _meaning(self._positive)
+
+    def finish(self) -> None:
+        negatives = {_meaning(value) for value in self._seen if not self._is_positive(value)}
+        has_positives = any(map(self._is_positive, self._seen))
+        if len(negatives) + has_positives > 2:
+            advice = "Recode it to two, or empty the cells of the rows that have no label."
+            raise self._refusal("has more than two values", advice)
+        if self._given is None and not self._usual(negatives):
+            advice = f"Say which one with {option('positive')}."
+            raise self._refusal("does not show which value is positive", advice)
+        if len(negatives) > 1:
+            advice = f"Pass one of these as {option('positive')}."
+            raise self._refusal(f"never has the value {quoted(self._given)}", advice)
+        if self._unlabelled:
+            warn(f"Left out {counted(self._unlabelled, 'row')} with no label in {self._name}.")
+
+    def _usual(self, negatives: set[Value]) -> bool:
+        letters = set(filter(_is_letter, self._seen))
+        paired = len(letters) != 2 or letters in ({"y", "n"}, {"t", "f"})
+        return paired and negatives in (set(), {0}, {-1})
+
+    def _refusal(self, fault: str, advice: str) -> RocfuseError:
+        values = listed(
+            f"{quoted(self._spellings.get(str(value), value))} ({counted(rows, 'row')})"
+            for value, rows in self._seen.most_common()
+        )
+        return RocfuseError(f"The label column {self._name} {fault}. It has {values}. {advice}")
+
+
+def _number_counts(numbers: Array) -> dict[Value, int]:
+    usual: dict[Value, int] = {float(v): int(np.count_nonzero(numbers == v)) for v in (0, 1)}
+    if sum(usual.values()) == len(numbers):
+        return {value: rows for value, rows in usual.items() if rows}
+    values, rows = np.unique(numbers[numbers == numbers], return_counts=True)
+    return dict(zip(values[:1000].tolist(), rows[:1000].tolist(), strict=True))
+
+
+def _as_value(text: str) -> Value:
+    try:
+        return int(text) if text.strip().lstrip("-").isdecimal() else float(text)
+    except ValueError:
+        return text.strip().lower()
+
+
+def _meaning(value: Value) -> Value:
+    return VERDICT_WORDS.get(value, value) if isinstance(value, str) else value
+
+
+def _is_letter(value: Value) -> bool:
+    return isinstance(value, str) and len(value) == 1
+
+
+def check_both_classes(negatives: float, positives: float, rows: str = "The table") -> None:
+    if not negatives and not positives:
+        raise RocfuseError(f"{rows} has no labelled rows. It needs some of both classes.")
+    if not negatives or not positives:
+        raise RocfuseError(
+            f"{rows} has no {'negative' if positives else 'positive'} rows. It needs both "
+            f"classes: check the label column and {option('positive')}."
+        )

@@ -1,0 +1,42 @@
+"""New rows become the levels that a frozen encoding knows."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from rocfuse.common.arrays import Array
+from rocfuse.common.parallel import each
+from rocfuse.encoding.detector import Detector
+from rocfuse.encoding.encoding import Encoding
+from rocfuse.encoding.unseen import Unseen, report
+from rocfuse.reading.cells import read_values
+from rocfuse.reading.table import Batch, Table
+
+
+class LevelReader:
+    """Encodes batches, and reports unseen values once for the whole table."""
+
+    def __init__(self, table: Table, encoding: Encoding, strict: bool = False) -> None:
+        self._table, self._encoding, self._strict = table, encoding, strict
+        self.columns = table.find(encoding.names, "detector column")
+        self.unseen: Unseen = {name: Counter() for name in encoding.names}
+
+    def batches(self, also: Sequence[str] = ()) -> Iterator[tuple[Batch, list[Array]]]:
+        return self.encode(self._table.batches([*self.columns, *also]))
+
+    def encode(self, batches: Iterable[Batch]) -> Iterator[tuple[Batch, list[Array]]]:
+        for batch in batches:
+            levels = self._levels(batch)
+            if self._strict:
+                report(self.unseen, strict=True)
+            yield batch, levels
+        report(self.unseen, strict=False)
+
+    def _levels(self, batch: Batch) -> list[Array]:
+        def encode(pair: tuple[Detector, str]) -> Array:
+            detector, column = pair[0], read_values(batch, pair[1])
+            self.unseen[detector.name].update(detector.strangers(column))
+            return detector.encode(column)
+
+        return each(encode, zip(self._encoding, self.columns, strict=True), batch.rows)

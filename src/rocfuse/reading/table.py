@@ -1,0 +1,100 @@
+"""What every source of rows looks like, and how its columns are found by name."""
+
+from __future__ import annotations
+
+import difflib
+import re
+import unicodedata
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, TypeAlias
+
+from rocfuse.common.arrays import Array
+from rocfuse.common.errors import RocfuseError
+from rocfuse.common.wording import listed, quoted
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Cells: TypeAlias = "Array | pl.Series"
+"""A NumPy array of numbers or times, or a Polars series of text."""
+
+MAX_COLUMNS = 20_000
+
+
+@dataclass(frozen=True)
+class Style:
+    """How a column's text is to be read."""
+
+    decimal: str = "."
+    missing: tuple[str, ...] = ()
+    categorical: bool = False
+
+
+@dataclass(frozen=True)
+class Batch:
+    rows: int
+    read: Callable[[str, slice], Cells]
+    where: Callable[[int], str]
+    """A row's place in its source, such as "line 12"."""
+    style: Callable[[str], Style] = field(default=lambda _: Style())
+
+    def cells(self, name: str) -> Cells:
+        return self.read(name, slice(0, self.rows))
+
+    def part(self, rows: slice) -> Batch:
+        return Batch(
+            rows.stop - rows.start,
+            lambda name, inner: self.read(
+                name, slice(rows.start + inner.start, rows.start + inner.stop)
+            ),
+            lambda row: self.where(rows.start + row),
+            self.style,
+        )
+
+
+class Table(ABC):
+    columns: list[str]
+    aliases: Mapping[str, str] = {}
+    """Other names that columns answer to."""
+
+    @abstractmethod
+    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        """All the rows, with at least these columns. There is always at least one batch."""
+
+    def find(self, names: Sequence[str], role: str = "column") -> list[str]:
+        """The table's own spelling of each name; letter case and spacing may differ."""
+        exact = {name: name for name in self.columns} | dict(self.aliases)
+        taken = set(names)
+        loose: dict[str, list[str]] = {}
+        for name in exact.keys() - taken:
+            loose.setdefault(loosely(name), []).append(exact[name])
+        found = [[exact[n]] if n in exact else loose.get(loosely(n), []) for n in names]
+        if absent := [name for name, own in zip(names, found, strict=True) if len(own) != 1]:
+            raise RocfuseError(self._absent(absent, role))
+        return [own[0] for own in found]
+
+    def has(self, name: str) -> bool:
+        return loosely(name) in map(loosely, [*self.columns, *self.aliases])
+
+    def _absent(self, absent: list[str], role: str) -> str:
+        by_loose = {loosely(name): name for name in self.columns}
+        close = difflib.get_close_matches(loosely(absent[0]), by_loose, n=1)
+        hint = f" Did you mean {quoted(by_loose[close[0]])}?" if close else ""
+        return (
+            f"The table has no {role} {listed(map(quoted, absent))}.{hint} "
+            f"Its columns are {listed(map(quoted, self.columns), 12)}."
+        )
+
+
+def loosely(name: str) -> str:
+    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def check_width(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise RocfuseError(
+            f"The table has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. It needs a row "
+            "for each case and a column for each detector: is it on its side?"
+        )

@@ -1,0 +1,1 @@
+"""A ranking with a threshold: its verdicts, its text and its file."""

@@ -1,0 +1,104 @@
+"""A truth table as the Boolean logic that a person would write."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+
+from rocfuse.common.arrays import Array
+from rocfuse.encoding.detector import Detector
+from rocfuse.rule.conditions import Phrase, condition, join
+
+MAX_CLAUSES = 10
+MAX_CONDITIONS = 30
+
+
+def logic(truth: Array, detectors: Sequence[Detector]) -> Phrase | None:
+    """`truth` has an axis for each detector. None if the logic is too long to read."""
+    if truth.all() or not truth.any():
+        return Phrase("ALWAYS" if truth.all() else "NEVER", conditions=0)
+    matters = [axis for axis in range(truth.ndim) if np.diff(truth, axis=axis).any()]
+    truth = truth[tuple(slice(None) if axis in matters else 0 for axis in range(truth.ndim))]
+    detectors = [detectors[axis] for axis in matters]
+    if len(detectors) == 1:
+        found: Phrase | None = condition(detectors[0], truth)
+    else:
+        found = _factored(truth, detectors) or _symmetric(truth, detectors)
+        found = found or _clauses(truth, detectors)
+    return found if found and found.conditions <= MAX_CONDITIONS else None
+
+
+def _slices(truth: Array, axis: int) -> Array:
+    """One row for each level of a detector."""
+    return np.moveaxis(truth, axis, 0).reshape(truth.shape[axis], -1)
+
+
+def _factored(truth: Array, detectors: Sequence[Detector]) -> Phrase | None:
+    """A condition on one detector, AND or OR the logic of the others."""
+    for axis, detector in enumerate(detectors):
+        rows = _slices(truth, axis)
+        for operator, decided in (("AND", ~np.any(rows, axis=1)), ("OR", np.all(rows, axis=1))):
+            open_rows = rows[~decided]
+            if decided.any() and (open_rows == open_rows[0]).all():
+                others = [other for other in detectors if other is not detector]
+                rest = logic(truth.take(int(decided.argmin()), axis), others)
+                own = condition(detector, decided if operator == "OR" else ~decided)
+                return rest and join(operator, [own, rest])
+    return None
+
+
+def _symmetric(truth: Array, detectors: Sequence[Detector]) -> Phrase | None:
+    """XOR, or "at least k of n", over one condition for each detector."""
+    sides = [_two_sides(truth, axis, detector) for axis, detector in enumerate(detectors)]
+    if any(side is None for side in sides):
+        return None
+    chosen = [side for side in sides if side is not None]
+    met = reduce(np.add.outer, [side.astype(np.int16) for side in chosen])
+    parts = list(map(condition, detectors, chosen))
+    if len(np.unique(truth ^ (met % 2 == 1))) == 1:
+        odd = join("XOR", parts)
+        return odd if truth[met == 1][0] else Phrase(f"NOT ({odd.text})", "", odd.conditions)
+    least = int(met[truth].min())
+    if (truth == (met >= least)).all():
+        text = f"at least {least} of ({', '.join(part.text for part in parts)})"
+        return Phrase(text, "", sum(part.conditions for part in parts))
+    return None
+
+
+def _two_sides(truth: Array, axis: int, detector: Detector) -> Array | None:
+    """If a detector's levels act in just two ways: the levels that lean towards alarm."""
+    rows = _slices(truth, axis)
+    other: Array = (rows != rows[0]).any(axis=1)
+    if (rows[other] != rows[other][0]).any():
+        return None
+    lean = int(rows[other][0].sum()) - int(rows[0].sum())
+    return other if lean > 0 or (lean == 0 and other[len(detector.values) - 1]) else ~other
+
+
+def _clauses(truth: Array, detectors: Sequence[Detector]) -> Phrase | None:
+    """An OR of ANDs: grow a box around each alarm that is not yet covered."""
+    boxes: list[list[Array]] = []
+    covered = np.zeros(truth.shape, np.int8)
+    while (left := truth & (covered == 0)).any():
+        if len(boxes) == 2 * MAX_CLAUSES:
+            return None
+        boxes.append(_grown(truth, np.unravel_index(left.argmax(), truth.shape)))
+        covered[np.ix_(*boxes[-1])] += 1
+    clauses = []
+    for box in boxes:
+        if covered[np.ix_(*box)].min() > 1:
+            covered[np.ix_(*box)] -= 1
+        else:
+            pairs = zip(detectors, box, strict=True)
+            clauses.append(join("AND", [condition(d, on) for d, on in pairs if not on.all()]))
+    return join("OR", clauses[::-1]) if len(clauses) <= MAX_CLAUSES else None
+
+
+def _grown(truth: Array, cell: tuple[np.intp, ...]) -> list[Array]:
+    box = [np.arange(size) == level for size, level in zip(truth.shape, cell, strict=True)]
+    for axis, size in enumerate(truth.shape):
+        box[axis] = np.ones(size, bool)
+        box[axis] = _slices(truth[np.ix_(*box)], axis).all(axis=1)
+    return box

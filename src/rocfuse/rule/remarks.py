@@ -1,0 +1,39 @@
+"""What a user should hear about a threshold beyond its rates."""
+
+from __future__ import annotations
+
+from rocfuse.certificate.aim import Aim
+from rocfuse.certificate.thresholds import Cut
+from rocfuse.common.errors import option, warn
+from rocfuse.common.wording import percent
+
+
+def remarks(aim: Aim, cut: Cut, randomized: bool) -> tuple[str, ...]:
+    """Notes to keep with the rule. One that makes the rule useless is a warning as well."""
+    if useless := trivial(aim, cut.fpr, cut.tpr, randomized):
+        warn(useless)
+        return (useless,)
+    if aim.miss_cost is not None and aim.prevalence is not None:
+        per_fpr, per_miss = aim.cost_weights(aim.prevalence)
+        cost = per_fpr * cut.fpr + per_miss * (1 - cut.tpr)
+        return (f"That costs {cost:.4g} a case. That no rule costs less is not guaranteed.",)
+    return ()
+
+
+def trivial(aim: Aim, fpr: float, tpr: float, randomized: bool = False) -> str | None:
+    never, always = fpr == 0 and tpr == 0, fpr == 1 and tpr == 1
+    if aim.miss_cost is not None and (never or always):
+        return (
+            f"At these costs the cheapest choice is to {'never' if never else 'always'} alarm: the "
+            "detectors add nothing. Check the costs and the prevalence."
+        )
+    if aim.max_fpr is not None and never and not randomized:
+        spend = (
+            f"Pass {option('randomize', True)} to spend it on a share of the top cases, or raise"
+        )
+        return (
+            f'Only "never alarm" fits a budget of {percent(aim.max_fpr)}: the most suspicious '
+            f"cases alone hold too many negatives. {spend if aim.max_fpr else 'Raise'} "
+            f"{option('max_fpr')}."
+        )
+    return None

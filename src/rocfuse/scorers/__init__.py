@@ -1,0 +1,1 @@
+"""A fitted ranking as plain data: pattern to integer log likelihood ratio."""

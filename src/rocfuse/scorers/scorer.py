@@ -1,0 +1,94 @@
+"""A scorer adds integers.
+
+With verdicts, whole patterns sit exactly on the threshold. A float sum in another order, as in
+SQL, would move them across it.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from rocfuse.common.arrays import Array
+from rocfuse.common.documents import Document, require
+from rocfuse.encoding.encoding import Encoding
+from rocfuse.encoding.keys import find
+
+EXACT_SCALE = 2**40
+
+
+class Term(Protocol):
+    def score(self, levels: Array) -> Array:
+        """Integers for levels shaped (detectors, rows)."""
+
+    @property
+    def cost(self) -> int:
+        """Roughly how many comparisons writing it out takes."""
+
+    def to_json(self) -> Document: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Additive:
+    """Points for each level of each detector."""
+
+    tables: tuple[Array, ...]
+
+    def score(self, levels: Array) -> Array:
+        total = np.zeros(levels.shape[1], np.int64)
+        for table, row in zip(self.tables, levels, strict=True):
+            total += table.take(row)
+        return total
+
+    @property
+    def cost(self) -> int:
+        return sum(map(len, self.tables))
+
+    def to_json(self) -> Document:
+        return {"type": "additive", "tables": [table.tolist() for table in self.tables]}
+
+    @classmethod
+    def from_json(cls, entry: Document, encoding: Encoding) -> Additive:
+        tables = tuple(np.array(table, np.int64) for table in entry["tables"])
+        require([table.shape for table in tables] == [(n,) for n in encoding.sizes], "tables")
+        return cls(tables)
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup:
+    """Patterns with a score of their own, as keys in canonical order."""
+
+    keys: Array
+    scores: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """A pattern's score is its entry in `lookup`, or else `base` plus every term."""
+
+    scale: int
+    """The score of a log likelihood ratio of one."""
+    base: int = 0
+    terms: tuple[Term, ...] = ()
+    lookup: Lookup | None = None
+
+    def score(self, keys: Array, encoding: Encoding) -> Array:
+        scores = np.full(len(keys), self.base, np.int64)
+        rest: Array | slice = slice(None)
+        if self.lookup is not None:
+            if keys is self.lookup.keys:
+                return self.lookup.scores
+            place = find(self.lookup.keys, keys)
+            rest = place < 0
+            scores[~rest] = self.lookup.scores[place[~rest]]
+        if self.terms and len(unlisted := keys[rest]):
+            levels = encoding.layout.unpack(unlisted)
+            scores[rest] += sum(term.score(levels) for term in self.terms)
+        return scores
+
+    @property
+    def cost(self) -> int:
+        listed = 0 if self.lookup is None else len(self.lookup.keys)
+        return listed + sum(term.cost for term in self.terms)

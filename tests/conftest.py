@@ -1,0 +1,56 @@
+import contextlib
+import io
+import os
+import signal
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from rocfuse.edges.cli.main import main
+
+# Tests run two at a time, so each keeps to one thread.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
+        report.outcome = "failed"
+        report.longrepr = f"A skip is a failure in CI: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = Path(os.environ.get("ROCFUSE_DATA", ROOT / "../shared/data")).resolve()
+    if not (folder / "tables").is_dir():
+        pytest.skip("needs the shared data: point ROCFUSE_DATA at it")
+    return folder
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """Runs the command in this process, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, stdin=b""):
+        out, err = io.TextIOWrapper(io.BytesIO(), write_through=True), io.StringIO()
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+        handler = signal.getsignal(signal.SIGTERM)
+        with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+            try:
+                status = main([str(argument) for argument in arguments])
+            except SystemExit as stop:
+                status = stop.code
+        signal.signal(signal.SIGTERM, handler)
+        raw = out.buffer.getvalue()
+        return SimpleNamespace(
+            status=status, raw=raw, out=raw.decode(errors="replace"), err=err.getvalue()
+        )
+
+    return run

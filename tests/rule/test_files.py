@@ -1,0 +1,78 @@
+import json
+import os
+import pickle
+
+import numpy as np
+import pytest
+
+import rocfuse
+from rocfuse.common.documents import open_document, save_document
+from tests.worlds import TABLE_1A, mixed_table
+
+
+@pytest.fixture
+def saved(tmp_path):
+    rocfuse.from_distribution(**TABLE_1A).rule(max_fpr=0.2).save(tmp_path / "rule.json")
+    return tmp_path / "rule.json"
+
+
+@pytest.mark.parametrize("estimator", ["auto", "counts", "add-one", "independent"])
+def test_a_loaded_rule_is_the_same_rule(estimator, tmp_path):
+    rule = rocfuse.combine(mixed_table(), label="label", estimator=estimator).rule(
+        0.1, randomize=True
+    )
+    rule.save(tmp_path / "rule.json")
+    json.loads((tmp_path / "rule.json").read_text(), parse_constant=pytest.fail)
+    rows = mixed_table(seed=1)
+    for copy in (rocfuse.load(tmp_path / "rule.json"), pickle.loads(pickle.dumps(rule))):
+        assert (copy.predict(rows, seed=3) == rule.predict(rows, seed=3)).all()
+        assert (str(copy), copy.certificate) == (str(rule), rule.certificate)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda text: text[: len(text) // 2], "truncated"),
+        (lambda text: "", "truncated"),
+        (lambda text: text.replace('"fpr": 0.2', '"fpr": 0.02'), "edited"),
+        (lambda text: text.replace('"format": 1', '"format": 2'), "Upgrade rocfuse"),
+        (lambda text: "[1, 2]", "not a rocfuse file"),
+        (lambda text: "[" * 100_000, "nested too deeply"),
+        (lambda text: "[" + "[]," * 2_000_000 + "0]", "past the limits"),
+    ],
+)
+def test_a_damaged_file_gets_a_clear_error(saved, change, message):
+    saved.write_text(change(saved.read_text()))
+    with pytest.raises(rocfuse.RocfuseError, match=message):
+        rocfuse.load(saved)
+
+
+def test_nonsense_with_a_right_checksum_is_refused(saved):
+    document = open_document(saved)
+    document["decision"]["lookup"]["scores"].pop()
+    save_document(saved, "rule", document)
+    with pytest.raises(rocfuse.RocfuseError, match="not a valid"):
+        rocfuse.load(saved)
+
+
+def test_reformatting_is_no_edit(saved):
+    saved.write_text(json.dumps(json.loads(saved.read_text()), indent=4, sort_keys=True))
+    assert rocfuse.load(saved).text == "Y1"
+
+
+def test_a_failed_write_leaves_the_old_file_whole(saved, monkeypatch):
+    def full_disk(_):
+        raise OSError(28, "No space left on device")
+
+    before = saved.read_bytes()
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(rocfuse.RocfuseError, match="No space left"):
+        rocfuse.from_distribution(**TABLE_1A).rule(max_fpr=0.1).save(saved)
+    assert saved.read_bytes() == before
+    assert list(saved.parent.iterdir()) == [saved]
+
+
+def test_one_row_calls_keep_the_rate():
+    rule = rocfuse.from_distribution(**TABLE_1A).rule(max_fpr=0.15, randomize=True)
+    alarms = [rule.predict({"Y1": 1, "Y2": 1})[0] for _ in range(400)]
+    assert np.mean(alarms) == pytest.approx(0.5, abs=0.15)
