@@ -13,6 +13,7 @@ from rocfuse.api.curve import Curve
 from rocfuse.api.origins import RankedRows
 from rocfuse.api.rule import Rule
 from rocfuse.api.sides import Sides, new_counts
+from rocfuse.api.smaller import beside_full, compacted
 from rocfuse.api.thresholding import Thresholder
 from rocfuse.certificate.aim import Aim
 from rocfuse.common.arrays import Array
@@ -93,6 +94,7 @@ class Combination:
         false_alarm_cost: float | None = None,
         miss_cost: float | None = None,
         prevalence: float | None = None,
+        compact: bool = False,
     ) -> Rule:
         """The best rule for one aim, certified on the held-out rows.
 
@@ -104,9 +106,18 @@ class Combination:
             min_precision: Or: the share of alarms that must be true.
             false_alarm_cost: Or: with `miss_cost`, the costs whose expected sum is to be least.
             prevalence: The share of positives, for precision and costs; by default the table's.
+            compact: A rule small enough for SQL. It says what detection it gives up.
         """
         aim = Aim(max_fpr, min_tpr, min_precision, false_alarm_cost, miss_cost, prevalence)
-        return Rule(self._full.record(aim.at(self._sides.prevalence), confidence, randomize))
+        aim = aim.at(self._sides.prevalence)
+        if not compact or self._compact is self._full:
+            return Rule(self._full.record(aim, confidence, randomize))
+        full = self._full.cut(aim, confidence, randomize)
+        return Rule(beside_full(self._compact.record(aim, confidence, randomize), full))
+
+    @cached_property
+    def _compact(self) -> Thresholder:
+        return compacted(self._full)
 
     def __str__(self) -> str:
         sides, detectors = self._sides, counted(len(self.detectors), "detector")

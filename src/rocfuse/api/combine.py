@@ -11,6 +11,7 @@ from rocfuse.api.sides import Sides, divide
 from rocfuse.certificate.bounds import cases_needed
 from rocfuse.common.errors import RocfuseError, check_share, check_whole, recording
 from rocfuse.counts.labelling import Labelling
+from rocfuse.counts.leaks import warn_of_leaks
 from rocfuse.counts.patterns import PatternCounts
 from rocfuse.estimators import known
 from rocfuse.estimators.estimate import Estimate
@@ -74,6 +75,7 @@ def combine(
         check_both_classes(*found.counts.totals)
         found = _without_constants(found) if detectors is None else found
         sides = divide(found, holdout, cases_needed(budget, confidence) if budget else 0, seed)
+        warn_of_leaks(sides.fitting)
         return Combination(sides, estimate(sides.fitting, seed), estimator, notes)
 
 

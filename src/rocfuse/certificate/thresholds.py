@@ -177,4 +177,5 @@ def _precision_candidates(held: Sweep, fitting: Sweep, aim: Aim, confidence: flo
     start, likely = hull.tpr[safest], hull.tpr[passing]
     further = hull.tpr[min(passing + 1, len(hull.scores))]
     rates = np.r_[np.linspace(start, likely, PRECISION_CANDIDATES - 1), (likely + further) / 2]
-    return fitting.scores.take(np.unique([max(fitting.first_reaching(r), 1) for r in rates]) - 1)
+    reached = sorted({max(fitting.first_reaching(rate), 1) for rate in rates})
+    return fitting.scores[[point - 1 for point in reached]]

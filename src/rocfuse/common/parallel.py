@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from rocfuse.common.errors import RocfuseError
+from rocfuse.common.progress import tracked
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -26,16 +27,19 @@ def threads() -> int:
 
 
 def each(
-    work: Callable[[Item], Result], items: Iterable[Item], rows: int = WORTH_THREADS
+    work: Callable[[Item], Result],
+    items: Iterable[Item],
+    rows: int = WORTH_THREADS,
+    title: str = "",
 ) -> list[Result]:
-    """`work` on every item, in order. `rows` says how large the whole job is."""
+    """`work` on every item, in order. `rows` says how large the job is; a title shows progress."""
     jobs = list(items)
     workers = min(threads(), len(jobs))
     if workers < 2 or rows < WORTH_THREADS:
-        return [work(job) for job in jobs]
+        return list(tracked(map(work, jobs), title, len(jobs)))
     pool = ThreadPoolExecutor(workers)
     try:
-        return list(pool.map(work, jobs))
+        return list(tracked(pool.map(work, jobs), title, len(jobs)))
     finally:
         pool.shutdown(cancel_futures=True)
 

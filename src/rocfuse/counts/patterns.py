@@ -92,12 +92,25 @@ class PatternCounts:
 
     def part(self, cases: Array) -> PatternCounts:
         """The same entries with fewer cases. Entries left empty go."""
-        kept = cases.any(axis=0)
-        weights = None
-        if self.weights is not None:
-            weights = (self.weights / np.maximum(self.cases, 1) * cases)[:, kept]
-        tags = {name: values[kept] for name, values in self.tags.items()}
-        return PatternCounts(self.encoding, self.keys[kept], cases[:, kept], weights, tags)
+        weights = None if self.weights is None else self.weights / np.maximum(self.cases, 1) * cases
+        return replace(self, cases=cases, weights=weights).entries(
+            np.flatnonzero(cases.sum(axis=0))
+        )
+
+    def entries(self, chosen: Array | slice) -> PatternCounts:
+        weights = None if self.weights is None else self.weights[:, chosen]
+        tags = {name: values[chosen] for name, values in self.tags.items()}
+        return PatternCounts(self.encoding, self.keys[chosen], self.cases[:, chosen], weights, tags)
+
+    def sampled(self, most: int) -> PatternCounts:
+        """At most so many entries, evenly spaced."""
+        return self if len(self) <= most else self.entries(slice(0, None, -(-len(self) // most)))
+
+    def commonest(self, most: int) -> PatternCounts:
+        if len(self) <= most:
+            return self
+        order = np.lexsort((-self.mass[1], -self.mass.sum(axis=0)))
+        return self.entries(np.sort(order[:most]))
 
     def merged(self) -> PatternCounts:
         """One entry per pattern, without tags."""
@@ -169,3 +182,10 @@ def add(parts: Sequence[PatternCounts]) -> PatternCounts:
         np.hstack([part.cases for part in parts]),
         np.hstack([part.mass for part in parts], dtype=float) if weighted else None,
     ).merged()
+
+
+def separation(both: Array) -> float:
+    """The largest gap between two distributions over a detector's levels, from 0 to 1."""
+    totals = both.sum(axis=1, keepdims=True)
+    shares = both / np.where(totals > 0, totals, 1)
+    return float(np.abs(np.cumsum(shares[1] - shares[0])).max())

@@ -114,6 +114,20 @@ def fitted(detector: Detector, cases: Array) -> Detector:
     return replace(kept, values=values[middles], bins=bins, cut_goes_up=True)
 
 
+def coarser(detector: Detector, cases: Array, most: int) -> Detector:
+    """A fitted detector with at most so many bins or words. A rare word then counts as missing."""
+    numbers = len(detector.values)
+    if len(detector.words) > most:
+        common = np.argsort(-cases.sum(axis=0)[numbers : detector.missing_level], kind="stable")
+        words = tuple(sorted(detector.words[place] for place in common[:most]))
+        detector = replace(detector, words=words, has_missing=True)
+    if detector.bins is None or numbers <= most:
+        return detector
+    firsts = np.linspace(0, numbers, most + 1).round().astype(int)
+    values = detector.values[(firsts[:-1] + firsts[1:] - 1) // 2]
+    return replace(detector, values=values, bins=detector.bins[firsts[1:-1] - 1])
+
+
 def _bin_starts(cases: Array) -> Array:
     """Even quantiles of both classes, and ever finer ones in both tails of the negatives."""
     values = cases.shape[1]

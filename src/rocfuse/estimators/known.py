@@ -56,7 +56,7 @@ def of_rates(tpr: Sequence[float], fpr: Sequence[float]) -> tuple[PatternCounts,
             f"{len(tpr)}. For more, pass labelled rows to combine(estimator='independent')."
         )
     rates = [[check_share(name, r) for r in side] for name, side in (("fpr", fpr), ("tpr", tpr))]
-    mass = np.array([np.ravel(reduce(np.multiply.outer, [[1 - r, r] for r in s])) for s in rates])
+    mass = np.array([reduce(np.multiply.outer, np.c_[1 - r, r]).ravel() for r in np.array(rates)])
     counts = _as_counts(_verdicts(len(tpr)).every_pattern(), mass)
     if not mass.all():  # infinite ratios do not add
         return counts, _listed(counts)

@@ -8,7 +8,7 @@ from rocfuse.common.errors import check_choice
 from rocfuse.estimators.estimate import Estimator
 
 _MODULES = {
-    "auto": "add_one",
+    "auto": "auto.estimator",
     "counts": "counted",
     "add-one": "add_one",
     "independent": "independent",

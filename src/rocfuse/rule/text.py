@@ -8,7 +8,7 @@ import numpy as np
 
 from rocfuse.common.arrays import Array
 from rocfuse.common.wording import counted, listed, table
-from rocfuse.counts.patterns import PatternCounts
+from rocfuse.counts.patterns import PatternCounts, separation
 from rocfuse.encoding.detector import Detector
 from rocfuse.encoding.encoding import Encoding
 from rocfuse.rule.conditions import name_of
@@ -18,10 +18,34 @@ from rocfuse.rule.logic import logic
 MAX_PATTERNS = 2**20
 MAX_WORK = 2**27  # patterns times comparisons
 SHOWN = 10
+SAMPLED = 5000
 
 
 def rule_text(decision: Decision, counts: PatternCounts) -> str:
-    return logic_text(decision) or ranked_table(decision, counts)
+    if text := logic_text(decision):
+        return text
+    if any(detector.bins is not None for detector in counts.encoding):
+        return _by_detector(decision, counts)
+    return ranked_table(decision, counts)
+
+
+def _by_detector(decision: Decision, counts: PatternCounts) -> str:
+    """With scores, hardly a pattern repeats. Typical values say more than a list of patterns."""
+    counts = counts.sampled(SAMPLED)
+    chance = decision.probability_of(decision.ranking.score_entries(counts))
+    mass = counts.mass.sum(axis=0)
+    sides = counts.level_totals(np.array([mass * chance, mass * (1 - chance)]))
+    telling = np.argsort([-separation(both) for both in sides], kind="stable")[:SHOWN]
+    shown = [(counts.encoding.detectors[index], sides[index]) for index in telling]
+    rows = [[d.name, _typical(d, both[0]), _typical(d, both[1])] for d, both in shown]
+    return (
+        f"{_threshold_text(decision)}\nTypical values in the fitting rows, most telling first:\n"
+        + table(["detector", "with an alarm", "without"], rows)
+    )
+
+
+def _typical(detector: Detector, cases: Array) -> str:
+    return detector.describe(typical_level(detector, cases)) if cases.any() else "-"
 
 
 def logic_text(decision: Decision) -> str | None:
@@ -48,6 +72,9 @@ def logic_text(decision: Decision) -> str | None:
 def ranked_table(decision: Decision, counts: PatternCounts) -> str:
     """The commonest alarming patterns of the fitting rows, most suspicious first."""
     counts, scale = counts.merged(), decision.ranking.scorer.scale
+    seen = len(counts)
+    counts = counts.commonest(4 * SAMPLED)
+    which = "" if len(counts) == seen else "the commonest "
     scores = decision.ranking.score_entries(counts)
     chance = decision.probability_of(scores)
     alarming = np.flatnonzero(chance)
@@ -66,8 +93,8 @@ def ranked_table(decision: Decision, counts: PatternCounts) -> str:
         for place, entry in enumerate(shown)
     ]
     return (
-        f"{_threshold_text(decision)}\nOf {counted(len(counts), 'pattern')} in the fitting rows, "
-        f"{len(alarming):,} alarm. The commonest of those:\n"
+        f"{_threshold_text(decision)}\nOf {which}{counted(len(counts), 'pattern')} in the fitting "
+        f"rows, {len(alarming):,} alarm. The commonest of those:\n"
         + table(["log ratio", "alarm", "positives", "negatives", *names], rows)
     )
 

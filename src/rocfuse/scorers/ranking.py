@@ -15,12 +15,14 @@ from rocfuse.curve.sweep import Sweep
 from rocfuse.encoding.encoding import Encoding
 from rocfuse.encoding.keys import DENSE, distinct
 from rocfuse.scorers.scorer import Additive, Lookup, Scorer, Term
+from rocfuse.scorers.trees import Trees
 
 FLOOR = -(2**52)  # below every real score, and still exact as a float
 NO_SAFE_LEVEL = -1
 
 _TERMS: dict[str, Callable[[Document, Encoding], Term]] = {
     "additive": Additive.from_json,
+    "trees": Trees.from_json,
 }
 
 

@@ -12,7 +12,7 @@ from typing import Protocol
 import numpy as np
 
 from rocfuse.common.arrays import Array
-from rocfuse.common.documents import Document, require
+from rocfuse.common.documents import Document, numbers_from_json, require
 from rocfuse.encoding.encoding import Encoding
 from rocfuse.encoding.keys import find
 
@@ -54,6 +54,26 @@ class Additive:
         tables = tuple(np.array(table, np.int64) for table in entry["tables"])
         require([table.shape for table in tables] == [(n,) for n in encoding.sizes], "tables")
         return cls(tables)
+
+
+@dataclass(frozen=True, eq=False)
+class Stairs:
+    """A step function: `values[i + 1]` from `starts[i]` upwards, and `values[0]` below them all."""
+
+    starts: Array
+    values: Array
+
+    def at(self, inputs: Array) -> Array:
+        return self.values.take(np.searchsorted(self.starts, inputs, "right"))
+
+    def to_json(self) -> Document:
+        return {"starts": self.starts.tolist(), "values": self.values.tolist()}
+
+    @classmethod
+    def from_json(cls, entry: Document) -> Stairs:
+        stairs = cls(numbers_from_json(entry["starts"]), np.array(entry["values"], np.int64))
+        require(stairs.values.shape == (len(stairs.starts) + 1,), "stairs")
+        return stairs
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-import numpy as np
 import polars as pl
 from sklearn.datasets import load_breast_cancer
 
@@ -12,13 +11,13 @@ from rocfuse.api.combine import combine
 from rocfuse.common.files import write_text
 
 BUDGET = 0.05
-MEASUREMENTS = ("worst radius", "worst texture", "worst concavity", "worst smoothness")
+MEASUREMENTS = ("radius", "texture", "concavity", "smoothness")
 
 
 def run(options: Namespace) -> int:
     data = load_breast_cancer()
     columns = dict(zip(data.feature_names, data.data.T, strict=True))
-    table = {name.split()[1]: columns[name] > np.median(columns[name]) for name in MEASUREMENTS}
+    table = {name: columns[f"worst {name}"] for name in MEASUREMENTS}
     table["malignant"] = data.target == 0
     if options.save:
         write_text(options.save, pl.DataFrame(table).write_csv())

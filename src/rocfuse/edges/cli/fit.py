@@ -34,7 +34,7 @@ def check_request(options: Namespace) -> None:
 
 
 def rule_from(combination: Combination, options: Namespace) -> Rule:
-    rule = combination.rule(**pick(options, *AIMS, "confidence", "randomize"))
+    rule = combination.rule(**pick(options, *AIMS, "confidence", "randomize", "compact"))
     if options.output:
         rule.save(options.output)
         print(f"Saved the rule to {printable(options.output)}.", file=sys.stderr)

@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from rocfuse.common.errors import RocfuseError, RocfuseWarning, command_line_wording
 from rocfuse.common.wording import printable
 from rocfuse.edges.cli.parser import build_parser
+from rocfuse.edges.progress import terminal_progress
 
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
@@ -44,7 +45,7 @@ def _run(options: Namespace) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
-    with command_line_wording(), warnings.catch_warnings():
+    with command_line_wording(), terminal_progress(), warnings.catch_warnings():
         warnings.simplefilter("default", RocfuseWarning)
         warnings.showwarning = _show_warning
         status: int = importlib.import_module(f"rocfuse.edges.cli.{options.command}").run(options)

@@ -122,6 +122,7 @@ def _rule(parser: ArgumentParser) -> None:
         action="store_true",
         help="alarm at random on ties, to spend the whole budget",
     )
+    add("--compact", action="store_true", help="a rule small enough for SQL")
     add("-o", "--output", metavar="RULE", help="save the rule as JSON")
 
 

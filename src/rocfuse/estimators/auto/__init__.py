@@ -1,0 +1,1 @@
+"""The default estimator: each pattern's counts, shrunk towards a blend of smooth models."""

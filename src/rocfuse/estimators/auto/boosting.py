@@ -1,0 +1,60 @@
+"""Gently boosted trees: they find thresholds and the interactions of a few detectors."""
+
+from __future__ import annotations
+
+import numpy as np
+from sklearn.ensemble import GradientBoostingClassifier
+
+from rocfuse.common.arrays import Array
+from rocfuse.estimators.auto.member import only_the_best
+from rocfuse.estimators.auto.samples import Sample
+from rocfuse.estimators.auto.tree_space import TreeSpace
+from rocfuse.scorers.scorer import Term
+
+STAGES = 4  # each has twice the trees of the one before
+FEW_CASES = 1000
+MAX_CELLS = 1_500_000  # examples times the features tried at a split
+
+Boosted = tuple[GradientBoostingClassifier, float]
+
+
+class BoostingMember:
+    name = "boosted trees"
+    share = 0.15
+
+    def __init__(self, space: TreeSpace, cases: int, rounds: int) -> None:
+        self._space, self._rounds, self._small = space, rounds, cases < FEW_CASES
+        self._stops = [rounds >> halvings for halvings in range(STAGES)][::-1]
+
+    def fit(self, sample: Sample, seed: int) -> Boosted:
+        features = self._space.design(sample.pattern[:0]).shape[1]
+        tried = max(round(features**0.5), 0 if self._small else min(round(0.3 * features), 50))
+        sample = sample.thinned(MAX_CELLS // max(tried, 30), np.random.default_rng(seed))
+        model = GradientBoostingClassifier(
+            n_estimators=self._rounds,
+            learning_rate=(10 if self._small else 13) / self._rounds,
+            max_depth=3 if self._small else 6,
+            max_leaf_nodes=16,
+            max_features=tried,
+            min_weight_fraction_leaf=min(0.1, (3 if self._small else 10) / sample.weight.sum()),
+            random_state=seed,
+        )
+        design = self._space.design(sample.pattern)
+        model.fit(design, sample.label, sample.weight)
+        first = model.learning_rate * model.estimators_[0, 0].predict(design[:1])
+        return model, float((next(model.staged_decision_function(design[:1])) - first).item())
+
+    def log_odds(self, model: Boosted, patterns: Array) -> Array:
+        stages = model[0].staged_decision_function(self._space.design(patterns))
+        return np.array([odds[:, 0] for done, odds in enumerate(stages, 1) if done in self._stops])
+
+    def choose(self, losses: Array) -> Array:
+        return only_the_best(losses)
+
+    def term(self, model: Boosted, settings: Array, scale: float) -> tuple[Term, float]:
+        boosted, start = model
+        trees = [stage[0].tree_ for stage in boosted.estimators_[: self._stops[settings.argmax()]]]
+        # A Newton step on a nearly pure leaf can be absurdly large.
+        steps = (np.clip(t.value[:, 0, 0] * boosted.learning_rate, -50, 50) for t in trees)
+        values = (np.rint(step * scale) for step in steps)
+        return self._space.export(zip(trees, values, strict=True)), start * scale

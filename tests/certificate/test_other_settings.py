@@ -1,0 +1,127 @@
+"""Scores, groups, time and the other aims, each by simulation where the truth is known."""
+
+import numpy as np
+import pytest
+from scipy.stats import norm
+
+import rocfuse
+from tests.worlds import counted_table, patterns, tolerated
+
+H0 = np.array([0.7, 0.1, 0.08, 0.03, 0.04, 0.02, 0.02, 0.01])
+H1 = np.array([0.03, 0.04, 0.05, 0.1, 0.06, 0.15, 0.17, 0.4])
+QUANTILES = norm.ppf((np.arange(20_000) + 0.5) / 20_000)
+
+
+def score_failures(make, trials, spread=1.0, **roles):
+    """How often each bound is false, when negatives are N(0, spread) and positives 2 higher."""
+    rng, failures = np.random.default_rng(0), np.zeros(2)
+    for _ in range(trials):
+        combination = rocfuse.combine(make(rng), label="label", estimator="independent", **roles)
+        rule = combination.rule(max_fpr=0.2, randomize=True)
+        fpr, tpr = (rule.alarm_probability(spread * QUANTILES + shift).mean() for shift in (0, 2))
+        failures += fpr > rule.certificate.fpr_upper, tpr < rule.certificate.tpr_lower
+    return failures, rule
+
+
+def test_scores():
+    def make(rng):
+        label = np.arange(400) < 120
+        return {"s": rng.normal(size=400) + 2 * label, "label": label}
+
+    assert score_failures(make, 400)[0].max() <= tolerated(400)
+
+
+def patients(rng, groups=90):
+    group = np.repeat(np.arange(groups), 20)
+    label = group % 3 == 0
+    score = rng.normal(size=groups)[group] + 0.1 * rng.normal(size=len(group)) + 2 * label
+    return {"s": score, "label": label, "patient": group}
+
+
+def test_groups_keep_the_budget_where_counting_rows_does_not():
+    spread = np.hypot(1, 0.1)
+    by_group, rule = score_failures(patients, 300, spread, group="patient")
+    assert by_group.max() <= tolerated(300)
+    assert rule.certificate.negatives == 18 and "averages over groups" in rule.certificate.assumes
+    assert score_failures(patients, 150, spread, exclude="patient")[0].max() > tolerated(150)
+
+
+def test_a_group_stays_on_one_side_and_a_refusal_counts_groups():
+    table = patients(np.random.default_rng(0))
+    combination = rocfuse.combine(table, label="label", group="patient")
+    fitting, held = (set(part.tags["group"]) for part in combination._sides.parts)
+    assert not fitting & held and len(fitting | held) == 90
+    with pytest.raises(rocfuse.RocfuseError, match="groups with negatives.*36 of its 60"):
+        combination.rule(max_fpr=0.01)
+    with pytest.raises(rocfuse.RocfuseError, match="groups are in both tables"):
+        rocfuse.combine(table, label="label", group="patient", holdout=table)
+
+
+def drifting(rng):
+    day = rng.permutation(500)
+    label = rng.random(500) < 0.3
+    return {"s": rng.normal(size=500) + 2 * label - (day < 300), "label": label, "day": day}
+
+
+def test_time_certifies_on_the_latest_rows():
+    by_time, rule = score_failures(drifting, 300, time="day")
+    assert by_time.max() <= tolerated(300) and "latest rows" in rule.certificate.assumes
+    assert score_failures(drifting, 60, exclude="day")[0].max() > tolerated(60)
+
+
+def test_times_may_be_dates_or_text():
+    table = drifting(np.random.default_rng(0))
+    dates = np.datetime64("2024-01-01") + table["day"]
+    texts = {
+        str(rocfuse.combine(table | {"day": day}, label="label", time="day", estimator="counts"))
+        for day in (table["day"], dates, dates.astype(str))
+    }
+    assert len(texts) == 1
+    with pytest.raises(rocfuse.RocfuseError, match="'01/02/2024'.*index 0"):
+        rocfuse.combine(table | {"day": ["01/02/2024"] * 500}, label="label", time="day")
+
+
+@pytest.mark.parametrize(
+    "aim",
+    [
+        {"min_tpr": 0.8},
+        {"min_tpr": 0.8, "randomize": True},
+        {"min_precision": 0.7, "prevalence": 0.3},
+        {"false_alarm_cost": 1, "miss_cost": 3, "prevalence": 0.2},
+    ],
+    ids=str,
+)
+def test_every_bound_of_the_other_aims_holds(aim):
+    rng, failures = np.random.default_rng(0), np.zeros(4)
+    for _ in range(500):
+        table = counted_table(rng.multinomial(3000, H0), rng.multinomial(1000, H1))
+        rule = rocfuse.combine(table, label="label", count="cases", estimator="counts").rule(**aim)
+        alarm, bounds = rule.alarm_probability(patterns(3)), rule.certificate
+        fpr, tpr = alarm @ H0, alarm @ H1
+        precise = (
+            0.3 * tpr / (0.3 * tpr + 0.7 * fpr)
+            >= (bounds.precision_lower or 0)
+            >= aim.get("min_precision", 0)
+        )
+        failures += (
+            fpr > bounds.fpr_upper,
+            tpr < bounds.tpr_lower,
+            tpr < aim.get("min_tpr", 0.35),
+            not precise,
+        )
+    assert failures.max() <= tolerated(500)
+
+
+def test_costs_find_the_bayes_rule():
+    table = counted_table((H0 * 1e6).astype(int), (H1 * 1e6).astype(int))
+    rule = rocfuse.combine(table, label="label", count="cases").rule(
+        false_alarm_cost=1, miss_cost=3, prevalence=0.2
+    )
+    assert rule.predict(patterns(3)).tolist() == (0.2 * 3 * H1 > 0.8 * H0).tolist()
+    assert "not guaranteed" in str(rule)
+
+
+def test_an_unreachable_precision_is_refused():
+    table = counted_table((H0 * 1000).astype(int), (H1 * 300).astype(int))
+    with pytest.raises(rocfuse.RocfuseError, match="Cannot certify 99% precision"):
+        rocfuse.combine(table, label="label", count="cases").rule(min_precision=0.99)

@@ -1,0 +1,164 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.metrics import roc_auc_score
+
+import rocfuse
+from rocfuse.estimators.auto.boosting import BoostingMember
+from rocfuse.estimators.auto.forest import ForestMember
+from rocfuse.estimators.auto.samples import Sample
+from rocfuse.estimators.auto.tree_space import TreeSpace
+from tests.worlds import TABLE_1A, TABLE_1B, columns, drawn, mixed_table, patterns, verdict_table
+
+
+@pytest.fixture(scope="module")
+def mixed():
+    return rocfuse.combine(mixed_table(), label="label")
+
+
+def test_with_plenty_of_rows_it_finds_the_papers_xor():
+    combination = rocfuse.combine(drawn(TABLE_1B, 20_000, np.random.default_rng(0)), label="label")
+    assert combination.rule(max_fpr=0.25).text == "NOT (Y1 XOR Y2)"
+    assert_allclose(combination.score(patterns(2)), np.log([2, 0.4, 1 / 3, 5]), atol=0.1)
+    assert "counts" in combination.method
+
+
+def test_with_few_rows_it_falls_back_on_a_smooth_model():
+    train, test = verdict_table(60, 20), verdict_table(3000, 20, seed=1)
+    combination = rocfuse.combine(train, label="label", holdout=0)
+    assert combination.evaluate(test).auc > 0.97
+    assert "additive" in combination.method
+
+
+def test_thresholds_and_logic_are_found_together():
+    x = np.random.default_rng(0).normal(size=(3000, 3))
+    label = (x[:, 0] > 0.3) ^ (x[:, 1] < 0)
+    combination = rocfuse.combine(x[:1500], label=label[:1500], holdout=0)
+    assert roc_auc_score(label[1500:], combination.score(x[1500:])) > 0.99
+
+
+def test_every_kind_of_detector_adds_something(mixed):
+    test = mixed_table(5000, seed=1)
+    assert mixed.evaluate(test).auc > roc_auc_score(test["label"], test["score"]) + 0.1
+
+
+def test_the_same_seed_gives_the_same_rule_on_any_number_of_threads(mixed, monkeypatch):
+    monkeypatch.setenv("ROCFUSE_THREADS", "1")
+    rows = mixed_table(seed=2)
+    assert (rocfuse.combine(mixed_table(), label="label").score(rows) == mixed.score(rows)).all()
+    assert (
+        rocfuse.combine(mixed_table(), label="label", seed=1).score(rows) != mixed.score(rows)
+    ).any()
+
+
+@pytest.mark.parametrize("kind", [ForestMember, BoostingMember])
+def test_exported_trees_score_as_scikit_learn_does(mixed, kind):
+    counts = mixed._sides.fitting
+    member = (
+        kind(TreeSpace(counts), 24, 2400)
+        if kind is ForestMember
+        else kind(TreeSpace(counts), 5000, 24)
+    )
+    model, every = member.fit(Sample.of(counts.cases), 0), np.arange(len(counts))
+    term, constant = member.term(model, np.array([0, 0, 0, 1.0]), 1e6)
+    assert_allclose(
+        (term.score(counts.levels) + constant) / 1e6, member.log_odds(model, every)[3], atol=0.03
+    )
+
+
+@pytest.mark.parametrize("positives", [1, 3, 5])
+def test_a_handful_of_positives_still_fits(positives):
+    label = np.arange(50) < positives
+    table = {
+        "a": np.arange(50.0)[::-1] / 7,
+        "dead": np.zeros(50),
+        "empty": [None] * 50,
+        "label": label,
+    }
+    assert (
+        rocfuse.combine(table, label="label", detectors=["a", "dead", "empty"], holdout=0).curve.auc
+        > 0.9
+    )
+
+
+def test_infinite_and_huge_scores_are_just_extreme():
+    table = mixed_table(400)
+    table["score"][:4] = [np.inf, -np.inf, 1.7e308, -1.7e308]
+    assert np.isfinite(rocfuse.combine(table, label="label").score(table)).all()
+
+
+def test_cuts_come_from_fitting_rows_only():
+    train, other = mixed_table(300), mixed_table(300, seed=5)
+    other["score"] += 100
+    alone, held = (rocfuse.combine(train, label="label", holdout=rows) for rows in (0, other))
+    assert (alone.score(other) == held.score(other)).all()
+
+
+def test_the_tails_are_cut_finely_enough_for_a_small_budget():
+    label = np.arange(200_000) < 20_000
+    score = np.random.default_rng(0).normal(size=200_000) + 3 * label
+    rule = rocfuse.combine({"s": score}, label=label, estimator="independent").rule(max_fpr=0.001)
+    assert rule.fpr > 0.0005
+
+
+def test_unseen_values_warn_once_and_fall_to_a_level(mixed):
+    rule = mixed.rule(max_fpr=0.1)
+    rows = {name: values[:3] for name, values in mixed_table().items()}
+    with pytest.warns(
+        rocfuse.RocfuseWarning, match=r"'grade' has the value 7 \(2 rows\)"
+    ) as caught:
+        odd = mixed.score(rows | {"grade": [7, 7, 1]})
+    assert len(caught) == 1 and (odd == mixed.score(rows | {"grade": [3, 3, 1]})).all()
+    assert (
+        mixed.score(rows | {"colour": ["Mauve"] * 3}) == mixed.score(rows | {"colour": [None] * 3})
+    ).all()
+    with pytest.raises(rocfuse.RocfuseError, match="'colour' has the value 'Mauve'"):
+        rule.predict(rows | {"colour": ["Mauve"] * 3}, strict=True)
+    with pytest.raises(rocfuse.RocfuseError, match="no detector column 'flag'"):
+        rule.predict({name: values for name, values in rows.items() if name != "flag"})
+
+
+@pytest.mark.parametrize("name", ["score", "grade", "flag", "colour"])
+def test_a_detector_that_falls_silent_raises_no_false_alarms(mixed, name):
+    rule, rows = mixed.rule(max_fpr=0.1), mixed_table(4000, seed=3)
+    before, after = rule.predict(rows), rule.predict(rows | {name: [None] * 4000})
+    assert after[rows["label"] == 0].mean() <= before[rows["label"] == 0].mean()
+    assert after[rows["label"] == 1].mean() > 0.03
+
+
+@pytest.mark.parametrize("table", [TABLE_1A, TABLE_1B])
+def test_silence_does_not_satisfy_a_negated_or_exclusive_condition(table):
+    rule = rocfuse.from_distribution(**table).rule(max_fpr=0.1 if table is TABLE_1A else 0.2)
+    assert not rule.predict({"Y1": [0, 1], "Y2": [None, None]}).any()
+
+
+def test_a_copy_of_the_label_is_called_a_leak():
+    table = verdict_table()
+    with pytest.warns(rocfuse.RocfuseWarning, match="'copy' looks like a leak: it equals"):
+        rocfuse.combine(table | {"copy": 1 - table["label"]}, label="label")
+
+
+def test_telling_gaps_are_called_a_leak(data):
+    with pytest.warns(rocfuse.RocfuseWarning, match="leak: its being empty") as caught:
+        rocfuse.combine(data / "tables/ai_text_detectors.csv", label="label", estimator="counts")
+    assert len(caught) == 2
+
+
+@pytest.mark.filterwarnings("error")
+def test_honest_detectors_are_not():
+    rng = np.random.default_rng(9)
+    table = verdict_table()
+    table["gaps"] = np.where(rng.random(2000) < 0.2, np.nan, table["Y1"])
+    table["votes"] = np.where(table["label"] & table["Y2"], 1, np.nan)
+    assert len(rocfuse.combine(table, label="label", estimator="counts").detectors) == 6
+
+
+def test_a_compact_rule_is_certified_and_says_what_it_gives_up():
+    x = np.random.default_rng(0).normal(size=(3000, 6))
+    label = np.random.default_rng(1).random(3000) < 1 / (
+        1 + np.exp(-2 * x[:, 0] * x[:, 1] - x[:, 2])
+    )
+    combination = rocfuse.combine(columns(x), label=label)
+    full, compact = combination.rule(max_fpr=0.1), combination.rule(max_fpr=0.1, compact=True)
+    assert "gives up" in str(compact) and compact.certificate.fpr_upper <= 0.1
+    assert compact.tpr > full.tpr - 0.08
