@@ -19,14 +19,19 @@ __all__ = [
     "Combination",
     "Counts",
     "Curve",
+    "Point",
     "RocfuseError",
     "RocfuseWarning",
     "Rule",
+    "auc",
+    "best_ranges",
     "combine",
+    "compare_auc",
     "count",
     "from_distribution",
     "from_rates",
     "load",
+    "roc",
 ]
 
 if TYPE_CHECKING:
@@ -35,11 +40,18 @@ if TYPE_CHECKING:
     from rocfuse.api.counts import Counts, count
     from rocfuse.api.curve import Curve
     from rocfuse.api.loading import load
+    from rocfuse.api.point import Point
+    from rocfuse.api.roc import auc, best_ranges, compare_auc, roc
     from rocfuse.api.rule import Rule
     from rocfuse.certificate.certificate import Certificate
 else:
     # Imported on first use, so that `import rocfuse` and `rocfuse --help` start at once.
     _HOMES = {
+        "Point": "api.point",
+        "best_ranges": "api.roc",
+        "compare_auc": "api.roc",
+        "auc": "api.roc",
+        "roc": "api.roc",
         "Certificate": "certificate.certificate",
         "Combination": "api.combination",
         "Counts": "api.counts",

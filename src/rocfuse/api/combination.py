@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from textwrap import fill
@@ -19,6 +20,7 @@ from rocfuse.certificate.aim import Aim
 from rocfuse.common.arrays import Array
 from rocfuse.common.wording import counted
 from rocfuse.counts.patterns import PatternCounts
+from rocfuse.counts.split import one_case_per_group
 from rocfuse.encoding.encoding import Encoding
 from rocfuse.estimators.estimate import Estimate
 from rocfuse.reading.labels import check_both_classes
@@ -65,17 +67,22 @@ class Combination:
         return self._curve_on(self._sides.fitting, "known" if self._sides.known else "fitting")
 
     def evaluate(self, rows: Any, *, label: Any = None, weight: Any = None) -> Curve:
-        """The curve of the frozen ranking on other labelled rows."""
+        """The curve of the frozen ranking on other labelled rows.
+
+        With groups, it rests on one case of each class from each group, as the certificate does.
+        """
         labelling = self._sides.labelling
         counts = new_counts(
             rows, labelling, self.detectors, self.encoding, label=label, weight=weight
         )
         check_both_classes(*counts.totals)
-        return self._curve_on(counts, "new")
+        return self._curve_on(one_case_per_group(counts, self._sides.seed), "new")
 
     def _curve_on(self, counts: PatternCounts, rows: str) -> Curve:
-        origin = RankedRows(self._ranking, counts, rows, self._sides.labelling, self.method)
-        return Curve(self._ranking.sweep(counts), origin)
+        sides = self._sides
+        origin = RankedRows(self._ranking, counts, sides.fitting, sides.labelling, self.method)
+        prevalence = math.nan if sides.known and rows == "known" else counts.prevalence
+        return Curve(self._ranking.sweep(counts), origin, rows, prevalence)
 
     def score(self, rows: Any) -> Array:
         """Each row's log likelihood ratio: higher is more suspicious."""

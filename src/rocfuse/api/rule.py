@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from rocfuse.api.certifying import certified_on
 from rocfuse.api.predicting import Predictor
 from rocfuse.certificate.certificate import Certificate
 from rocfuse.common.arrays import Array
@@ -80,6 +81,12 @@ class Rule:
         """
         batches = Predictor(self._record, rows, seed, id, strict).verdicts()
         return np.concatenate([alarm for _, alarm in batches])
+
+    def certify(
+        self, rows: Any, confidence: float = 0.95, *, label: Any = None, group: Any = None
+    ) -> Rule:
+        """The same rule, with rates and bounds from labelled rows that did not shape it."""
+        return Rule(certified_on(self._record, rows, confidence, label=label, group=group))
 
     def save(self, path: PathLike) -> None:
         """Write strict JSON, which `rocfuse.load` opens. A failed write leaves the old file."""

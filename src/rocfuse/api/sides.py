@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -59,6 +60,8 @@ class Sides:
 
     @property
     def prevalence(self) -> float:
+        if self.known:
+            return math.nan
         mass = np.sum([part.mass.sum(axis=1) for part in self.parts], axis=0)
         return float(mass[1] / mass.sum())
 
@@ -99,7 +102,8 @@ def _second_table(found: Counted, rows: Any) -> PatternCounts:
                 f"With a second table as {option('holdout')}, give {role}= as the name of a "
                 "column that both tables have, not as an array."
             )
-    held = new_counts(rows, found.labelling, found.names)
+    roles = {} if isinstance(rows, Counts) else found.labelling.roles()
+    held = new_counts(rows, found.labelling, found.names, None, **roles)
     if found.labelling.group and not held.tags:
         raise RocfuseError("Counts keep no groups. Pass the held-out rows themselves.")
     if not held.totals[0]:
@@ -134,7 +138,7 @@ def new_counts(
 ) -> PatternCounts:
     """Other labelled rows, read as the first ones were. `encoding` is a fitted ranking's."""
     if not isinstance(rows, Counts):
-        return count_for(*labelled(rows, labelling, **roles), names, encoding)
+        return count_for(*labelled(rows, labelling, detectors=names, **roles), names, encoding)
     if absent := [name for name in names if name not in rows.detectors]:
         raise RocfuseError(
             f"These counts have no detector {listed(map(quoted, absent))}. Count again with it."

@@ -42,6 +42,10 @@ class Aim:
     def at(self, prevalence: float) -> Aim:
         """With the rows' own prevalence, if the aim needs one and was given none."""
         needs = self.max_fpr is None and self.min_tpr is None and self.prevalence is None
+        if needs and math.isnan(prevalence):
+            raise RocfuseError(
+                "Known probabilities do not say how common positives are. Pass prevalence=."
+            )
         return replace(self, prevalence=prevalence) if needs else self
 
     def check_randomize(self, randomize: bool) -> None:

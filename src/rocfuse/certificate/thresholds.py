@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,7 +14,7 @@ from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError, option
 from rocfuse.common.wording import percent
 from rocfuse.curve import points
-from rocfuse.curve.hull import hull_points
+from rocfuse.curve.hull import hull_of
 from rocfuse.curve.sweep import SLACK, Sweep
 
 PRECISION_CANDIDATES = 5
@@ -49,9 +50,9 @@ def measured_cut(sweep: Sweep, aim: Aim, randomize: bool) -> Cut:
     """Meet the aim on these very rows. For a budget, this is Lemma 2 of the paper."""
     if aim.max_fpr is not None:
         point = sweep.last_within(aim.max_fpr)
-        return cut_after(sweep, point, _way_to(sweep.fpr, point, aim.max_fpr) * randomize)
+        return cut_after(sweep, point, way_to(sweep.fpr, point, aim.max_fpr) * randomize)
     if aim.min_tpr is not None and randomize and (point := sweep.first_reaching(aim.min_tpr)):
-        return cut_after(sweep, point - 1, _way_to(sweep.tpr, point - 1, aim.min_tpr))
+        return cut_after(sweep, point - 1, way_to(sweep.tpr, point - 1, aim.min_tpr))
     return cut_through(sweep, int(best_points(sweep, aim)[0]))
 
 
@@ -74,7 +75,20 @@ def best_points(sweep: Sweep, aim: Aim) -> Array:
     return best
 
 
-def _way_to(rates: Array, point: int, target: float) -> float:
+def merit(sweep: Sweep, aim: Aim) -> tuple[float, float]:
+    """How well a curve can meet the aim, for choosing between curves; more is better."""
+    try:
+        point = best_points(sweep, aim)[0]
+    except RocfuseError:
+        return -math.inf, 0
+    fpr, tpr = float(sweep.fpr[point]), float(sweep.tpr[point])
+    if aim.miss_cost is not None and aim.prevalence is not None:
+        per_fpr, per_miss = aim.cost_weights(aim.prevalence)
+        return per_miss * tpr - per_fpr * fpr, -fpr
+    return (tpr, -fpr) if aim.min_tpr is None else (-fpr, tpr)
+
+
+def way_to(rates: Array, point: int, target: float) -> float:
     """How far along the segment after `point` the target lies."""
     if point + 1 == len(rates) or target <= rates[point] * (1 + SLACK):
         return 0.0
@@ -166,7 +180,7 @@ def certified_precision(held: Sweep, fitting: Sweep, aim: Aim, confidence: float
 def _precision_candidates(held: Sweep, fitting: Sweep, aim: Aim, confidence: float) -> Array:
     """From the threshold most likely to pass to the last one that is precise enough."""
     assert aim.min_precision is not None and aim.prevalence is not None
-    hull = fitting.only(hull_points(fitting.fp, fitting.tp))
+    hull = hull_of(fitting)
     expected = points.precision(
         upper(hull.fpr * held.negatives, held.negatives, confidence),
         lower(hull.tpr * held.positives, held.positives, confidence),

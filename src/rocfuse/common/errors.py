@@ -84,3 +84,7 @@ def check_whole(name: str, value: object, least: int = 0) -> int:
 def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise RocfuseError(f"{option(name, value)} is unknown. Choose from: {', '.join(choices)}.")
+
+
+def missing_extra(feature: str, package: str) -> RocfuseError:
+    return RocfuseError(f"{feature} needs {package}. Install it with: pip install {package}")

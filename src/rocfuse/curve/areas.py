@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from rocfuse.common.arrays import Array
+from rocfuse.common.errors import RocfuseError, check_share
 from rocfuse.curve.sweep import Sweep
 
 
@@ -37,6 +41,20 @@ def mcclish(raw: float, low: float, high: float, *, along_tpr: bool = False) -> 
     best, chance = high - low, (high**2 - low**2) / 2
     chance = best - chance if along_tpr else chance
     return (1 + (raw - chance) / (best - chance)) / 2
+
+
+def band_measure(fpr: Any, tpr: Any, standardize: bool) -> Callable[[Sweep], float]:
+    """The partial area over one band, as a function of the curve."""
+    name, band = ("fpr", fpr) if tpr is None else ("tpr", tpr)
+    if (fpr is None) == (tpr is None) or np.shape(band) != (2,) or not band[0] < band[1]:
+        raise RocfuseError("Give one band, lower end first: fpr=(0, 0.1) or tpr=(0.9, 1).")
+    low, high = (check_share(name, end) for end in band)
+
+    def measure(sweep: Sweep) -> float:
+        raw = partial_area(sweep, low, high, along_tpr=name == "tpr")
+        return mcclish(raw, low, high, along_tpr=name == "tpr") if standardize else raw
+
+    return measure
 
 
 def mean_detection(sweep: Sweep, max_fpr: float) -> float:

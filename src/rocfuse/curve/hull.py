@@ -5,7 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from rocfuse.common.arrays import Array
-from rocfuse.curve.sweep import SLACK
+from rocfuse.curve.sweep import SLACK, Sweep
+
+
+def hull_of(sweep: Sweep) -> Sweep:
+    return sweep.only(hull_points(sweep.fp, sweep.tp))
 
 
 def hull_points(fp: Array, tp: Array) -> Array:
@@ -24,7 +28,8 @@ def hull_points(fp: Array, tp: Array) -> Array:
         kept = kept[bends]
         if bends.mean() > 0.9:
             break
-    return kept[_by_stack(fp[kept].tolist(), tp[kept].tolist(), slack)]
+    corners = kept[_by_stack(fp[kept].tolist(), tp[kept].tolist(), slack)]
+    return np.asarray(corners)
 
 
 def _by_stack(x: list[float], y: list[float], slack: float) -> list[int]:

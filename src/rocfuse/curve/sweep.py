@@ -23,16 +23,19 @@ class Sweep:
     tp: Array
 
     @classmethod
-    def of_masses(cls, scores: Array, negatives: Array, positives: Array) -> Sweep:
+    def of_masses(
+        cls, scores: Array, negatives: Array, positives: Array, *, lower: bool = False
+    ) -> Sweep:
         ordered = np.sort(scores)
         values = ordered[run_starts(ordered)]
         if len(values) < 4096:
             place = np.searchsorted(values, scores)
         else:
             place = np.unique(scores, return_inverse=True)[1]
-        sums = [sum_by(place, side, len(values))[::-1] for side in (negatives, positives)]
+        order = slice(None, None, 1 if lower else -1)
+        sums = [sum_by(place, side, len(values))[order] for side in (negatives, positives)]
         used = (sums[0] > 0) | (sums[1] > 0)
-        return cls(values[::-1][used], running_total(sums[0][used]), running_total(sums[1][used]))
+        return cls(values[order][used], running_total(sums[0][used]), running_total(sums[1][used]))
 
     @property
     def counted(self) -> bool:

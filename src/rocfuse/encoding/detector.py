@@ -145,13 +145,11 @@ class Detector:
         far = ~np.isclose(values[:, None], list(known), rtol=1e-6, atol=0).any(axis=1)
         return dict(zip(values[far].tolist(), rows[far].tolist(), strict=True))
 
-    def examples(self) -> Column:
-        """One cell for each level, and last an empty one for the level past them."""
-        numbers = np.full(self.size + 1, np.nan)
-        numbers[: len(self.values)] = self.values
-        index = np.full(self.size + 1, -1)
-        index[len(self.values) : self.missing_level] = np.arange(len(self.words))
-        return Column(numbers, self.words, index if self.words else None)
+    def levels_for(self, source: Detector) -> Array:
+        """This detector's level for each level of another view of the same column."""
+        words = [self.word_levels.get(word, self.missing_level) for word in source.words]
+        rest = np.array([*words, self.missing_level, self.missing_level], self.dtype)
+        return np.concatenate([self._encode_numbers(source.values), rest])
 
     def describe(self, level: int) -> str:
         if level >= self.missing_level:

@@ -15,9 +15,9 @@ from rocfuse.encoding.detector import Detector
 from rocfuse.encoding.keys import Layout
 
 
-def name_order(name: str) -> tuple[list[str], str]:
+def name_order(name: str) -> tuple[str, str]:
     """Sorts Y2 before Y10, and ignores letter case."""
-    return [part.zfill(12) for part in re.split(r"(\d+)", name.casefold())], name
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(12), name.lower()), name
 
 
 class Encoding:
@@ -62,7 +62,7 @@ class Encoding:
         """Levels under another encoding, as levels of this one."""
         place = {name: index for index, name in enumerate(source.names)}
         return [
-            detector.encode(source.detectors[place[detector.name]].examples()).take(
+            detector.levels_for(source.detectors[place[detector.name]]).take(
                 levels[place[detector.name]]
             )
             for detector in self

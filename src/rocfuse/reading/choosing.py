@@ -87,15 +87,15 @@ def _text_reason(column: Column, distinct: int, filled: int) -> str | None:
     return None
 
 
-def report_left_out(reasons: dict[str, str]) -> None:
+def report_left_out(reasons: dict[str, str], flag: str = "detectors") -> None:
     if reasons:
         each = listed((f"{quoted(name)} ({reason})" for name, reason in reasons.items()), 40)
-        warn(f"Not used as detectors: {each}. Choose the columns with {option('detectors')}.")
+        warn(f"Columns left out: {each}. Choose the columns with {option(flag)}.")
 
 
-def check_some(names: Sequence[str]) -> None:
+def check_some(names: Sequence[str], flag: str = "detectors") -> None:
     if not names:
         raise RocfuseError(
             "No column is left to use as a detector. The table needs a column of outputs beside "
-            f"the label; name it with {option('detectors')}."
+            f"the label; name it with {option(flag)}."
         )

@@ -36,11 +36,24 @@ def rows_for(source: Any, names: Sequence[str]) -> Table:
 
 
 def labelled(
-    source: Any, labelling: Labelling, positive: object = None, **roles: Any
+    source: Any,
+    labelling: Labelling,
+    positive: object = None,
+    detectors: Sequence[str] = (),
+    **roles: Any,
 ) -> tuple[Table, Labelling]:
-    """Fill the labelling's roles, each given as a column's name or as an array."""
-    table, arrays = as_table(source), {}
-    names = {role: name for role, name in labelling.roles().items() if not _was_array(name)}
+    """Fill the labelling's roles, each given as a column's name or as an array.
+
+    New rows need not carry the weights, counts or times that the first ones had.
+    """
+    table, arrays = rows_for(source, detectors), {}
+    names = {
+        role: name
+        for role, name in labelling.roles().items()
+        if not _was_array(name)
+        and role != "time"
+        and (role in ("label", "group") or table.has(name))
+    }
     for role, given in roles.items():
         if isinstance(given, str | int | np.integer):
             names[role] = str(given)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from argparse import Namespace
 
 from rocfuse.api.combination import Combination
@@ -10,8 +9,14 @@ from rocfuse.api.rule import Rule
 from rocfuse.certificate.aim import Aim
 from rocfuse.common.documents import Document
 from rocfuse.common.errors import check_share
-from rocfuse.common.wording import printable
-from rocfuse.edges.cli.shared import AIMS, check_outputs, combination_from, pick, print_json
+from rocfuse.edges.cli.shared import (
+    AIMS,
+    check_outputs,
+    combination_from,
+    pick,
+    print_json,
+    save_rule,
+)
 
 
 def run(options: Namespace) -> int:
@@ -36,8 +41,7 @@ def check_request(options: Namespace) -> None:
 def rule_from(combination: Combination, options: Namespace) -> Rule:
     rule = combination.rule(**pick(options, *AIMS, "confidence", "randomize", "compact"))
     if options.output:
-        rule.save(options.output)
-        print(f"Saved the rule to {printable(options.output)}.", file=sys.stderr)
+        save_rule(rule, options.output)
     return rule
 
 

@@ -148,6 +148,35 @@ def _predicting(parser: ArgumentParser) -> None:
     add("--id", metavar="COL", help="draw from this case id, for the same verdict in any batch")
 
 
+def _scores(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("scores").add_argument
+    add("--score", metavar="A,B", help="the columns to analyse (default: all that can be scores)")
+    add(
+        "--direction",
+        choices=["higher", "lower"],
+        default="higher",
+        help="which values are suspicious",
+    )
+    add("--lower", metavar="A,B", help="the scores whose low values are suspicious")
+    add(
+        "--nan",
+        choices=["drop", "lowest"],
+        default="drop",
+        help="leave out empty cells (default), or rank them last",
+    )
+    add(
+        "--partial", type=_share, metavar="R", help="also give the area up to this false-alarm rate"
+    )
+    add("--randomize", action="store_true", help="meet the aim with a random mix on the hull")
+    add("-o", "--output", metavar="RULE", help="save the rule that meets the aim")
+    add = parser.add_argument_group("plot").add_argument
+    add("--plot", metavar="FILE", help="draw the curves as PNG, SVG or PDF")
+    add("--hull", action="store_true", help="add the convex hull")
+    add("--band", action="store_true", help="add 95%% bootstrap bands")
+    add("--zoom", type=_share, default=1.0, metavar="R", help="the highest false-alarm rate shown")
+    add("--log", action="store_true", help="make the false-alarm axis logarithmic")
+
+
 _COMMANDS = {
     "demo": ("run the main job on real data that needs no download", [_demo]),
     "fit": (
@@ -155,4 +184,5 @@ _COMMANDS = {
         [_table, _labels, _aim, _rule, _combining, _json],
     ),
     "predict": ("write the input's rows plus an alarm column", [_rule_file, _table, _predicting]),
+    "roc": ("analyse and compare single scores", [_table, _labels, _scores, _aim, _json]),
 }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import json
+import sys
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from rocfuse.api.combine import combine
 from rocfuse.api.loading import load
 from rocfuse.api.rule import Rule
 from rocfuse.common.errors import RocfuseError
+from rocfuse.common.wording import printable
 from rocfuse.reading.sources import as_table
 from rocfuse.reading.table import Table
 
@@ -32,6 +34,11 @@ def open_rule(path: str) -> Rule:
     if not isinstance(rule, Rule):
         raise RocfuseError(f"{path} holds counts, not a rule. Make a rule with: rocfuse fit")
     return rule
+
+
+def save_rule(rule: Rule, path: str) -> None:
+    rule.save(path)
+    print(f"Saved the rule to {printable(path)}.", file=sys.stderr)
 
 
 def column_list(text: str | None, table: Table) -> list[str] | None:

@@ -1,0 +1,108 @@
+"""DeLong's variance of an area, and the tests that follow from it. O(n log n)."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from rocfuse.common.arrays import Array
+from rocfuse.common.errors import RocfuseError, check_choice, option, warn
+from rocfuse.curve.areas import area
+from rocfuse.curve.sweep import Sweep
+
+
+@dataclass(frozen=True)
+class AucComparison:
+    """DeLong's test of two areas. `z` is a minus b, in standard errors."""
+
+    auc_a: float
+    auc_b: float
+    variance: float
+    """Of the difference."""
+    z: float
+    p: float
+
+
+def check_cases(sweep: Sweep, what: str, least: int = 1) -> None:
+    if not sweep.counted:
+        raise RocfuseError(
+            f"{what} needs counted cases, and this curve rests on weights or probabilities. If a "
+            f"row stands for several cases, pass {option('count')} in place of {option('weight')}."
+        )
+    if min(sweep.negatives, sweep.positives) < least:
+        raise RocfuseError(
+            f"{what} needs at least {least} rows of each class; positives: {sweep.positives:,}, "
+            f"negatives: {sweep.negatives:,}. Label more rows."
+        )
+
+
+def placements(sweep: Sweep) -> tuple[Array, Array]:
+    """For each score: the share of positives above a negative there, and of negatives below."""
+    tp, fp = sweep.tp.astype(float), sweep.fp.astype(float)
+    return (tp[1:] + tp[:-1]) / (2 * tp[-1]), 1 - (fp[1:] + fp[:-1]) / (2 * fp[-1])
+
+
+def variance(sweep: Sweep) -> float:
+    check_cases(sweep, "DeLong's variance", 2)
+    cases = np.diff(sweep.fp), np.diff(sweep.tp)
+    return sum(map(_variance_of_mean, placements(sweep), cases))
+
+
+def _variance_of_mean(values: Array, cases: Array) -> float:
+    total, present = float(cases.sum()), values[cases > 0]
+    if np.ptp(present) < 1e-15:
+        return 0.0
+    return float(cases @ (values - cases @ values / total) ** 2) / (total - 1) / total
+
+
+def interval(sweep: Sweep, confidence: float) -> tuple[float, float]:
+    from scipy.special import ndtri
+
+    middle, reach = area(sweep), float(ndtri((1 + confidence) / 2)) * math.sqrt(variance(sweep))
+    if not reach:
+        warn(
+            "The interval is degenerate: DeLong's variance is zero, as it is whenever the classes "
+            "are perfectly apart or all scores tie. It understates the doubt; label more rows."
+        )
+    return max(0.0, middle - reach), min(1.0, middle + reach)
+
+
+def paired(
+    positive: Array, cases: Array, curves: list[tuple[Sweep, Array]], alternative: str
+) -> AucComparison:
+    """`curves` holds each score's sweep, with every row's place in its `scores`."""
+    (a, place_a), (b, place_b) = curves
+    check_cases(a, "DeLong's test", 2)
+    spread = sum(
+        _variance_of_mean(in_a[place_a[rows]] - in_b[place_b[rows]], cases[rows])
+        for in_a, in_b, rows in zip(
+            placements(a), placements(b), (~positive, positive), strict=True
+        )
+    )
+    return _test(area(a), area(b), spread, math.inf, alternative)
+
+
+def unpaired(a: Sweep, b: Sweep, alternative: str) -> AucComparison:
+    """For curves from different cases, with Welch's degrees of freedom as in pROC."""
+    parts = [(variance(sweep), sweep.negatives + sweep.positives) for sweep in (a, b)]
+    spread = sum(part for part, _ in parts)
+    freedom = spread**2 / sum(part**2 / (n - 1) for part, n in parts) if spread else math.inf
+    return _test(area(a), area(b), spread, freedom, alternative)
+
+
+def _test(a: float, b: float, spread: float, freedom: float, alternative: str) -> AucComparison:
+    from scipy.special import ndtr, stdtr
+
+    check_choice("alternative", alternative, ("two-sided", "greater", "less"))
+    if spread:
+        z = (a - b) / math.sqrt(spread)
+    else:
+        warn(
+            "The variance of the difference is zero, so the test cannot weigh it. Label more rows."
+        )
+        z = math.copysign(math.inf, a - b) if a != b else 0.0
+    tail = {"two-sided": -abs(z), "greater": -z, "less": z}[alternative]
+    p = float(ndtr(tail) if math.isinf(freedom) else stdtr(freedom, tail))
+    return AucComparison(a, b, spread, z, 2 * p if alternative == "two-sided" else p)
