@@ -31,6 +31,7 @@ __all__ = [
     "from_distribution",
     "from_rates",
     "load",
+    "read",
     "roc",
 ]
 
@@ -44,9 +45,11 @@ if TYPE_CHECKING:
     from rocfuse.api.roc import auc, best_ranges, compare_auc, roc
     from rocfuse.api.rule import Rule
     from rocfuse.certificate.certificate import Certificate
+    from rocfuse.reading.sources import read
 else:
     # Imported on first use, so that `import rocfuse` and `rocfuse --help` start at once.
     _HOMES = {
+        "read": "reading.sources",
         "Point": "api.point",
         "best_ranges": "api.roc",
         "compare_auc": "api.roc",

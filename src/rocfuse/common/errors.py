@@ -65,6 +65,12 @@ def option(name: str, value: object = ...) -> str:
     return f"{flag} {'none' if value is None else value}"
 
 
+def read_option(name: str, value: object = ...) -> str:
+    """Like `option`, for the options of `rocfuse.read`."""
+    plain = option(name, value)
+    return plain if _on_command_line.get() else f"rocfuse.read(..., {plain})"
+
+
 def check_share(name: str, value: object, *, ends: bool = True) -> float:
     """The value as a float from 0 to 1; `ends` says whether 0 and 1 themselves will do."""
     if isinstance(value, numbers.Real) and not isinstance(value, bool):

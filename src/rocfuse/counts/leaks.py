@@ -37,16 +37,14 @@ def _could_leak(counts: PatternCounts) -> Array:
 
 
 def _equals_label(detector: Detector, cases: Array) -> str | None:
+    """A voter who saw a few cases and got them all right is not meant."""
     given = cases[:, : detector.missing_level]
-    two_values = detector.bins is None and detector.missing_level == 2
-    if (
-        two_values
-        and given.sum() >= 10
-        and np.count_nonzero(given) == 2
-        and given.any(axis=1).all()
-    ):
-        return "it equals the label, or its opposite" if given.any(axis=0).all() else None
-    return None
+    if detector.missing_level != 2 or given.sum() < max(10, cases.sum() / 2):
+        return None
+    one_to_one = (
+        np.count_nonzero(given) == 2 and given.any(axis=0).all() and given.any(axis=1).all()
+    )
+    return "it equals the label, or its opposite" if one_to_one else None
 
 
 def _gaps_tell(detector: Detector, cases: Array) -> str | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -37,15 +37,6 @@ class Column:
             return np.zeros(len(self), bool)
         empty: Array = np.isnan(self.numbers)
         return empty if self.word_index is None else empty & (self.word_index < 0)
-
-    def take(self, rows: Array) -> Column:
-        if self.word_index is None:
-            return Column(self.numbers[rows])
-        index = self.word_index[rows]
-        used = np.unique(index[index >= 0])
-        index = np.where(index >= 0, np.searchsorted(used, index), -1)
-        words = tuple(self.words[place] for place in used)
-        return replace(self, numbers=self.numbers[rows], words=words, word_index=index)
 
     def word_counts(self) -> dict[str, int]:
         if self.word_index is None:

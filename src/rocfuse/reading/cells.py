@@ -10,7 +10,7 @@ from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError
 from rocfuse.common.wording import number, quoted
 from rocfuse.encoding.column import MISSING_WORDS, Column
-from rocfuse.reading.table import Batch, Style
+from rocfuse.reading.table import Batch, Cells, Style
 
 if TYPE_CHECKING:
     import polars as pl
@@ -59,6 +59,16 @@ def read_identifiers(batch: Batch, name: str) -> Column:
         if word in ("", "nan", "None", "<NA>"):
             refuse_cell(batch, name, int((index == place).argmax()), "Every row needs one.")
     return Column(np.full(batch.rows, np.nan), tuple(words), index)
+
+
+def as_text(cells: Cells) -> pl.Series:
+    import polars as pl
+
+    return (
+        pl.Series(cells, nan_to_null=True).cast(pl.String)
+        if isinstance(cells, np.ndarray)
+        else cells
+    )
 
 
 def read_times(batch: Batch, name: str) -> Column:

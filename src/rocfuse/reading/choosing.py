@@ -14,7 +14,7 @@ from rocfuse.encoding.detector import FEW_LEVELS
 from rocfuse.reading.cells import read_values
 from rocfuse.reading.table import Batch, Table
 
-LOOKED_AT = 2000  # rows
+LOOKED_AT = 20_000  # rows
 _ID_WORDS = {"id", "uuid", "guid", "key", "idx", "accession", "chr", "chrom", "chromosome", "pos"}
 _ROW_NAMES = re.compile(r"unnamed:? ?\d*|index|row|row ?(no|nr|num|number|names?)|no|nr|#")
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -60,8 +60,8 @@ def _reason(head: Batch, name: str) -> str | None:
     numbers = column.numbers[column.numbers == column.numbers]
     distinct, filled = len(np.unique(numbers)) + len(column.words), (~column.missing()).sum()
     whole = bool((numbers == np.floor(numbers)).all())
-    varied = distinct > FEW_LEVELS or (distinct > 2 and (distinct == filled or column.words))
-    if whole and varied and _named_like_an_id(name):
+    graded = not column.with_verdicts_as_numbers().words and bool((np.abs(numbers) <= 5).all())
+    if whole and _named_like_an_id(name) and (not graded or distinct == filled > 2):
         return "an id"
     if column.words:
         return _text_reason(column, distinct, int(filled))

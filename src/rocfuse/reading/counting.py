@@ -7,8 +7,6 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from rocfuse.common.arrays import Array
 from rocfuse.common.parallel import each
 from rocfuse.counts.labelling import Labelling
@@ -20,8 +18,8 @@ from rocfuse.encoding.encoding import Encoding
 from rocfuse.encoding.levels import observe, observe_binned
 from rocfuse.encoding.unseen import Unseen, report
 from rocfuse.reading import choosing
-from rocfuse.reading.cells import read_amounts, read_identifiers, read_times, read_values
-from rocfuse.reading.labels import Labels
+from rocfuse.reading.cells import read_identifiers, read_times, read_values
+from rocfuse.reading.labels import Labels, labelled_rows
 from rocfuse.reading.strays import Strays
 from rocfuse.reading.table import Batch, Table
 
@@ -46,7 +44,7 @@ def count_detectors(
     roles = list(labelling.roles().values())
     if detectors is None and encoding is not None:
         detectors = encoding.names
-    names = choosing.candidates(table, detectors, exclude, roles)
+    names = choosing.candidates(table, detectors, exclude, [*roles, *table.reserved])
     batches = table.batches([*names, *roles])
     first = next(batches)
     if detectors is None:
@@ -104,40 +102,29 @@ class Counter:
         return untagged(counts.settled() if len(counts) else counts)
 
     def _tally(self, batch: Batch) -> PatternCounts:
-        positive, kept = self._labels.read(read_values(batch, self._labelling.label))
-        tags, repeats = self._tags(batch), None
-        if self._labelling.count:
-            repeats = read_amounts(batch, self._labelling.count, "count")
-        for amounts in (repeats, tags["weight"].numbers if "weight" in tags else None):
-            if amounts is not None and not amounts.all():
-                kept = amounts > 0 if kept is None else kept & (amounts > 0)
-        observed = each(lambda name: self._observe(batch, name, kept), self._columns, batch.rows)
-        observed += [observe(TAG + role, _rows(column, kept)) for role, column in tags.items()]
-        if kept is not None:
-            positive, repeats = positive[kept], None if repeats is None else repeats[kept]
+        batch, positive, repeats, weights = labelled_rows(batch, self._labels, self._labelling)
+        observed = each(lambda name: self._observe(batch, name), self._columns, batch.rows)
+        observed += [
+            observe(TAG + role, column) for role, column in self._tags(batch, weights).items()
+        ]
         return tally(observed, positive, repeats)
 
-    def _tags(self, batch: Batch) -> dict[str, Column]:
+    def _tags(self, batch: Batch, weights: Array | None) -> dict[str, Column]:
         tags, labelling = {}, self._labelling
-        if labelling.weight:
-            tags["weight"] = Column(read_amounts(batch, labelling.weight, "weight"))
+        if weights is not None:
+            tags["weight"] = Column(weights)
         if labelling.group:
             tags["group"] = read_identifiers(batch, labelling.group)
         if labelling.time:
             tags["time"] = read_times(batch, labelling.time)
         return tags
 
-    def _observe(self, batch: Batch, name: str, kept: Array | None) -> tuple[Detector, Array]:
+    def _observe(self, batch: Batch, name: str) -> tuple[Detector, Array]:
         column = read_values(batch, self._columns[name])
         if self._scoring:
             self._unseen[name].update(self._frozen[name].strangers(column))
         else:
             self._strays.note(batch, name, self._columns[name], column)
-        column = _rows(column, kept)
         if name in self._frozen:
             return observe_binned(self._frozen[name], column)
         return observe(name, column)
-
-
-def _rows(column: Column, kept: Array | None) -> Column:
-    return column if kept is None else column.take(np.flatnonzero(kept))

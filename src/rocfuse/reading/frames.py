@@ -4,21 +4,25 @@ from __future__ import annotations
 
 import itertools
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError
 from rocfuse.common.wording import listed, quoted
-from rocfuse.reading.table import Batch, Cells, Style, Table, check_width
+from rocfuse.reading.table import Batch, Cells, Style, Table, Wrapper, check_width
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 class MemoryTable(Table):
-    def __init__(self, columns: Mapping[Any, Any]) -> None:
+    def __init__(self, columns: Mapping[Any, Any], decimal: str | None = None) -> None:
+        self._decimal, self._styles = decimal, dict[str, Style]()
         check_width(len(columns))
         self._values = {str(name): values for name, values in columns.items()}
         self.columns = list(self._values)
@@ -29,8 +33,18 @@ class MemoryTable(Table):
             self._rows,
             self._read,
             where_in_memory,
-            lambda name: Style(categorical=is_categorical(self._values[name])),
+            self._style,
         )
+
+    def _style(self, name: str) -> Style:
+        if name not in self._styles:
+            values = self._values[name]
+            self._styles[name] = (
+                Style(self._decimal, categorical=is_categorical(values))
+                if self._decimal
+                else _style(values, name, where_in_memory)
+            )
+        return self._styles[name]
 
     def _read(self, name: str, rows: slice) -> Cells:
         values = self._values[name]
@@ -39,11 +53,11 @@ class MemoryTable(Table):
         return cells_of(values, name)
 
 
-class WithArrays(Table):
+class WithArrays(Wrapper):
     """A table with more columns, which came as arrays beside it."""
 
     def __init__(self, table: Table, arrays: Mapping[str, Any]) -> None:
-        self._table, self.aliases = table, table.aliases
+        super().__init__(table)
         self._arrays = {name: cells_of(values, name) for name, values in arrays.items()}
         self.columns = [*table.columns, *arrays]
 
@@ -73,30 +87,55 @@ class WithArrays(Table):
                 )
 
 
+def polars_batch(frame: pl.DataFrame, where: Callable[[int], str]) -> Batch:
+    return Batch(
+        len(frame),
+        lambda name, rows: cells_of(frame.get_column(name)[rows], name),
+        where,
+        lambda name: _style(frame.get_column(name), name, where),
+        lambda: frame,
+    )
+
+
+def _style(values: Any, name: str, where: Callable[[int], str]) -> Style:
+    """Asked only of columns of text."""
+    from rocfuse.reading.numbers import DecimalMarks
+
+    text = cells_of(values, name)
+    decimal = (
+        "." if isinstance(text, np.ndarray) else DecimalMarks(None).of(name, text, list, where)
+    )
+    return Style(decimal, categorical=is_categorical(values))
+
+
 def where_in_memory(row: int) -> str:
     return f"the row at index {row}"
 
 
-def memory_table(source: Any) -> MemoryTable:
+def memory_table(source: Any, decimal: str | None = None) -> MemoryTable:
+    return MemoryTable(_columns_of(source), decimal)
+
+
+def _columns_of(source: Any) -> Mapping[Any, Any]:
     """A matrix has no names, so its columns are called Y1, Y2, ... as in the paper."""
     if isinstance(source, Mapping):
         one_row = all(np.isscalar(value) or value is None for value in source.values())
-        return MemoryTable({name: [v] for name, v in source.items()} if one_row else source)
+        return {name: [v] for name, v in source.items()} if one_row else source
     if isinstance(source, list | tuple) and source and isinstance(source[0], Mapping):
         names = dict.fromkeys(itertools.chain.from_iterable(source))
-        return MemoryTable({name: [row.get(name) for row in source] for name in names})
+        return {name: [row.get(name) for row in source] for name in names}
     if not isinstance(source, np.ndarray | list | tuple):
-        return MemoryTable(_frame_columns(source))
+        return _frame_columns(source)
     matrix = source if isinstance(source, np.ndarray) else np.array(source, object)
     if matrix.dtype.names:
-        return MemoryTable({name: matrix[name] for name in matrix.dtype.names})
+        return {name: matrix[name] for name in matrix.dtype.names}
     if matrix.ndim != 2:
         raise RocfuseError(
             f"An array of detectors needs the shape (rows, detectors), not {matrix.shape}. "
             "For a single row or a single detector, reshape it."
         )
     matrix = np.asarray(matrix) if isinstance(matrix, np.matrix) else matrix
-    return MemoryTable({f"Y{place + 1}": column for place, column in enumerate(matrix.T)})
+    return {f"Y{place + 1}": column for place, column in enumerate(matrix.T)}
 
 
 def _frame_columns(source: Any) -> dict[Any, Any]:

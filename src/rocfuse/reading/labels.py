@@ -10,7 +10,10 @@ import numpy as np
 from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError, option, warn
 from rocfuse.common.wording import counted, listed, number, quoted
+from rocfuse.counts.labelling import Labelling
 from rocfuse.encoding.column import VERDICT_WORDS, Column
+from rocfuse.reading.cells import read_amounts, read_values
+from rocfuse.reading.table import Batch
 
 Value: TypeAlias = float | str
 
@@ -87,6 +90,23 @@ class Labels:
             for value, rows in self._seen.most_common()
         )
         return RocfuseError(f"The label column {self._name} {fault}. It has {values}. {advice}")
+
+
+def labelled_rows(
+    batch: Batch, labels: Labels, labelling: Labelling
+) -> tuple[Batch, Array, Array | None, Array | None]:
+    """The rows that count, which of them are positive, and their cases and weights."""
+    positive, has_label = labels.read(read_values(batch, labelling.label))
+    if has_label is not None:
+        batch, positive = batch.take(np.flatnonzero(has_label)), positive[has_label]
+    cases = read_amounts(batch, labelling.count, "count") if labelling.count else None
+    weights = read_amounts(batch, labelling.weight, "weight") if labelling.weight else None
+    zeros = [amounts == 0 for amounts in (cases, weights) if amounts is not None]
+    if not np.any(zeros):
+        return batch, positive, cases, weights
+    kept = np.flatnonzero(~np.any(zeros, axis=0))
+    cases, weights = (None if amounts is None else amounts[kept] for amounts in (cases, weights))
+    return batch.take(kept), positive[kept], cases, weights
 
 
 def _number_counts(numbers: Array) -> dict[Value, int]:

@@ -1,13 +1,114 @@
-"""Numbers written as text."""
+"""Numbers as people write them: decimal commas, thousands separators, percent signs."""
 
 from __future__ import annotations
+
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import polars as pl
 
 from rocfuse.common.arrays import Array
+from rocfuse.common.errors import RocfuseError, read_option
+from rocfuse.common.wording import quoted
+
+LOOKED_AT = 2000  # cells
+_OTHER = {".": ",", ",": "."}
+
+
+def _form(decimal: str) -> str:
+    groups = rf"[{_OTHER[decimal]} '\u2019]"
+    whole = rf"[1-9]\d{{0,2}}({groups}\d{{3}})+|[1-9]\d?(,\d\d)+,\d{{3}}|\d+"
+    return rf"^[+-]?(({whole})([{decimal}]\d*)?|[{decimal}]\d+)([eE][+-]?\d+|%)?$"
+
+
+def _cleaned(text: pl.Series) -> pl.Series:
+    """Without what surrounds a number or only looks different: full-width digits, a long minus."""
+    plain = text.str.normalize("NFKC").str.replace("\u2212", "-", literal=True)
+    return plain.str.replace_all(r"^\s+|\s+$|\s*[$€£¥]\s*", "").str.replace(r"\s+%$", "%")
 
 
 def parse_numbers(text: pl.Series, decimal: str) -> Array:
-    """NaN where a cell is no number."""
-    return np.asarray(text.str.strip_chars().cast(pl.Float64, strict=False).to_numpy())
+    """NaN where a cell is no number. Whole numbers too large for a float stay integers."""
+    numbers = text.cast(pl.Float64, strict=False)
+    unread = numbers.is_null() & text.is_not_null()
+    if decimal == ",":
+        unread |= text.str.contains(".", literal=True).fill_null(False)
+    values = numbers.to_numpy(writable=True)
+    if unread.any():
+        rest = text.filter(unread)
+        spellings = rest.unique()
+        read = rest.replace_strict(spellings, _written(spellings, decimal), return_dtype=pl.Float64)
+        values[unread.to_numpy()] = read.to_numpy()
+    if np.fmax.reduce(np.abs(values), initial=0) >= 2**53:
+        whole = text.cast(pl.Int64, strict=False)
+        return values if whole.has_nulls() else whole.to_numpy()
+    return values
+
+
+def _written(text: pl.Series, decimal: str) -> pl.Series:
+    clean = _cleaned(text)
+    valid = clean.str.contains(_form(decimal)) | clean.str.contains(r"(?i)^[+-]?inf(inity)?$")
+    bare = clean.str.replace_all(rf"[{_OTHER[decimal]} '\u2019]", "").str.replace(",", ".")
+    return bare.str.replace("%", "e-2").set(~valid, None).cast(pl.Float64, strict=False)
+
+
+class DecimalMarks:
+    """Works out, column by column, whether 1,234 is a thousand or just over one."""
+
+    def __init__(self, given: str | None, delimiter: str | None = None) -> None:
+        self._given, self._delimiter = given, delimiter
+        self._known: dict[str, str] = {}
+
+    def of(
+        self,
+        name: str,
+        text: pl.Series,
+        others: Callable[[], Iterable[pl.Series]],
+        where: Callable[[int], str],
+    ) -> str:
+        if self._given or name in self._known:
+            return self._given or self._known[name]
+        clear, unclear = _evidence(text)
+        if not clear and not len(unclear):
+            return "."
+        self._known[name] = clear or self._settle(name, text, unclear, others, where)
+        return self._known[name]
+
+    def _settle(
+        self,
+        name: str,
+        text: pl.Series,
+        unclear: pl.Series,
+        others: Callable[[], Iterable[pl.Series]],
+        where: Callable[[int], str],
+    ) -> str:
+        """Every mark in the column is followed by exactly three digits."""
+        mark = "," if "," in unclear[0] else "."
+        elsewhere = {_evidence(other.head(LOOKED_AT))[0] for other in others()} - {None}
+        if len(elsewhere) == 1:
+            return str(elsewhere.pop())
+        if mark == "." and self._delimiter != ";":
+            return mark
+        # Numbers written to three decimals never come without them; thousands do.
+        some_bare = text.str.contains(r"^\s*[+-]?\d{1,3}\s*$").any()
+        if some_bare and (len(unclear) >= 5 or self._delimiter == ","):
+            return _OTHER[mark]
+        if not some_bare and self._delimiter == ";" and len(unclear) >= 5:
+            return mark
+        row = text.index_of(unclear[0]) or 0
+        raise RocfuseError(
+            f"Column {quoted(name)} has {quoted(unclear[0])} in {where(row)}, which is ambiguous: "
+            f"the mark may separate thousands or decimals. Give the decimal mark with "
+            f"{read_option('decimal', '.')} or {read_option('decimal', ',')}."
+        )
+
+
+def _evidence(text: pl.Series) -> tuple[str | None, pl.Series]:
+    """The decimal mark that most cells prove, if any does; and the cells that fit both."""
+    marked = text.filter(text.str.contains("[.,]")).head(LOOKED_AT)
+    if marked.is_empty():
+        return None, marked
+    clean = _cleaned(marked)
+    point, comma = (clean.str.contains(_form(mark)) for mark in ".,")
+    votes = int((point & ~comma).sum()), int((comma & ~point).sum())
+    return (".,"[votes[1] > votes[0]] if any(votes) else None), marked.filter(point & comma)

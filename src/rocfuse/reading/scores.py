@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,9 +13,9 @@ from rocfuse.common.errors import RocfuseError, check_choice, warn
 from rocfuse.common.wording import counted, quoted
 from rocfuse.counts.labelling import Labelling
 from rocfuse.encoding.column import VERDICT_WORDS
-from rocfuse.reading.cells import cell_text, read_amounts, read_values
-from rocfuse.reading.frames import MemoryTable
-from rocfuse.reading.labels import Labels, check_both_classes
+from rocfuse.reading.cells import cell_text, read_values
+from rocfuse.reading.frames import MemoryTable, where_in_memory
+from rocfuse.reading.labels import Labels, check_both_classes, labelled_rows
 from rocfuse.reading.strays import stray_word
 from rocfuse.reading.table import Batch, Table
 
@@ -27,16 +27,14 @@ class ScoredRows:
     """Each in its own type, so that nothing is rounded."""
     cases: Array | None = None
     weights: Array | None = None
-    places: Array | None = None
-    """Each row's place in the input, if some rows were left out."""
+    where: Callable[[int], str] = where_in_memory
 
     def take(self, kept: Array) -> ScoredRows:
         def part(values: Array | None) -> Array | None:
             return None if values is None else values[kept]
 
         scores = {name: values[kept] for name, values in self.scores.items()}
-        places = np.flatnonzero(kept) if self.places is None else self.places[kept]
-        return ScoredRows(self.positive[kept], scores, part(self.cases), part(self.weights), places)
+        return ScoredRows(self.positive[kept], scores, part(self.cases), part(self.weights))
 
     def only(self, *names: str) -> ScoredRows:
         return replace(self, scores={name: self.scores[name] for name in names})
@@ -52,8 +50,7 @@ class ScoredRows:
         name = quoted(next(name for name, score in self.scores.items() if np.isnan(score[row])))
         if policy == "error":
             raise RocfuseError(
-                f"The score column {name} is NaN in the row at index "
-                f"{row if self.places is None else self.places[row]} "
+                f"The score column {name} is NaN in {self.where(row)} "
                 f"({counted(int(gaps.sum()), 'row')} in all). Pass nan='drop' to leave such rows "
                 "out, or nan='lowest' to rank them least suspicious."
             )
@@ -131,14 +128,10 @@ def _joined(parts: list[ScoredRows]) -> ScoredRows:
 def _batch_rows(
     batch: Batch, labels: Labels, labelling: Labelling, names: Sequence[str]
 ) -> ScoredRows:
-    positive, kept = labels.read(read_values(batch, labelling.label))
-    cases = read_amounts(batch, labelling.count, "count") if labelling.count else None
-    weights = read_amounts(batch, labelling.weight, "weight") if labelling.weight else None
-    for amounts in (cases, weights):
-        if amounts is not None and not amounts.all():
-            kept = amounts > 0 if kept is None else kept & (amounts > 0)
-    rows = ScoredRows(positive, {name: _score(batch, name) for name in names}, cases, weights)
-    return rows if kept is None else rows.take(kept)
+    batch, positive, cases, weights = labelled_rows(batch, labels, labelling)
+    return ScoredRows(
+        positive, {name: _score(batch, name) for name in names}, cases, weights, batch.where
+    )
 
 
 def _score(batch: Batch, name: str) -> Array:

@@ -1,38 +1,125 @@
-"""Whatever the user passed as rows becomes a `Table`."""
+"""Whatever the user passed as rows becomes a `Table`. Every function and command comes here."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from rocfuse.counts.labelling import Labelling
+from rocfuse.reading.choosing import names_of
+from rocfuse.reading.files import file_table
 from rocfuse.reading.frames import WithArrays, memory_table
 from rocfuse.reading.labels import positive_text
-from rocfuse.reading.table import Table
+from rocfuse.reading.options import Expected, Options
+from rocfuse.reading.table import Batch, Style, Table, Wrapper
 
 
-def as_table(source: Any) -> Table:
+@dataclass(frozen=True, eq=False)
+class Source:
+    """Rows, with the way to read them. Made by `read`."""
+
+    rows: Any
+    options: Options
+
+
+def read(
+    rows: Any,
+    *,
+    sheet: str | int | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    header_row: int | None = None,
+    missing: Any = None,
+    categories: Any = None,
+    long: Any = None,
+    truth: Any = None,
+) -> Source:
+    """Say how to read a path or frame; the result goes wherever a table does.
+
+    Ordinary files need none of this. An ambiguous one is refused with the option that settles it.
+
+    Args:
+        sheet: An Excel sheet's name, or its number from 1.
+        delimiter: The character between cells, or "tab".
+        decimal: The decimal mark, "." or ",".
+        encoding: The text encoding, such as "cp1250".
+        header_row: The header's line, from 1.
+        missing: Further words that mean "no answer".
+        categories: Columns whose words are categories, although most of their cells are numbers.
+        long: For a row per case and detector: the columns (case, detector, output).
+        truth: With `long`, a second table with the case column and the label.
+    """
+    options = Options(
+        None if sheet is None else str(sheet),
+        "\t" if delimiter in ("tab", r"\t") else delimiter,
+        decimal,
+        encoding,
+        header_row,
+        tuple(word.strip().lower() for word in names_of(missing)),
+        tuple(names_of(categories)),
+        tuple(names_of(long)),
+        truth,
+    )
+    return Source(rows, options)
+
+
+def as_table(source: Any, expected: Expected | None = None) -> Table:
+    expected = expected or Expected()
+    if not isinstance(source, Source):
+        return _opened(source, Options(), expected)
+    options = source.options
+    table = _opened(source.rows, options, Expected(options.long) if options.long else expected)
+    if options.long:
+        from rocfuse.reading.long import LongTable
+
+        in_truth = Expected((options.long[0], *expected.roles[:1]))
+        truth = None if options.truth is None else as_table(options.truth, in_truth)
+        table = LongTable(table, options.long, truth, expected)
+    return (
+        _Restyled(table, options)
+        if options.missing or options.categories or options.decimal
+        else table
+    )
+
+
+def _opened(source: Any, options: Options, expected: Expected) -> Table:
     if isinstance(source, Table):
         return source
     if isinstance(source, str | os.PathLike):
-        import polars as pl
-
-        return memory_table(pl.read_csv(str(source), infer_schema=False, glob=False))
-    return memory_table(source)
+        return file_table(os.fsdecode(source), options, expected)
+    return memory_table(source, options.decimal)
 
 
-def rows_for(source: Any, names: Sequence[str]) -> Table:
+class _Restyled(Wrapper):
+    def __init__(self, table: Table, options: Options) -> None:
+        super().__init__(table)
+        self._options, self._categories = options, table.find(options.categories)
+
+    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        return map(self._restyled, self._table.batches(names))
+
+    def _restyled(self, batch: Batch) -> Batch:
+        def style(name: str) -> Style:
+            own, options = batch.style(name), self._options
+            categorical = own.categorical or name in self._categories
+            return Style(options.decimal or own.decimal, options.missing, categorical)
+
+        return replace(batch, style=style)
+
+
+def rows_for(source: Any, detectors: Sequence[str], roles: Sequence[str] = ()) -> Table:
     """Rows to score. For a single detector, its values alone will do."""
-    if len(names) == 1 and not isinstance(source, str | os.PathLike | Mapping | Table):
+    if len(detectors) == 1 and not isinstance(source, str | os.PathLike | Mapping | Table | Source):
         records = isinstance(source, list | tuple) and source and isinstance(source[0], Mapping)
-        framed = hasattr(source, "columns") or getattr(getattr(source, "dtype", 0), "names", None)
-        if not records and not framed:
-            return memory_table({names[0]: source})
-    return as_table(source)
+        framed = hasattr(source, "columns") or hasattr(source, "collect_schema")
+        if not records and not framed and not getattr(getattr(source, "dtype", 0), "names", None):
+            return memory_table({detectors[0]: source})
+    return as_table(source, Expected(tuple(roles), tuple(detectors)))
 
 
 def labelled(
@@ -46,25 +133,16 @@ def labelled(
 
     New rows need not carry the weights, counts or times that the first ones had.
     """
-    table, arrays = rows_for(source, detectors), {}
-    names = {
-        role: name
-        for role, name in labelling.roles().items()
-        if not _was_array(name)
-        and role != "time"
-        and (role in ("label", "group") or table.has(name))
-    }
-    for role, given in roles.items():
-        if isinstance(given, str | int | np.integer):
-            names[role] = str(given)
-        elif given is not None:
-            names[role] = f"<{role}>"
-            arrays[names[role]] = given
-    filled = Labelling(**names, positive=labelling.positive)
-    if positive is not None:
-        filled = replace(filled, positive=positive_text(positive))
-    return (WithArrays(table, arrays) if arrays else table), filled
-
-
-def _was_array(name: str) -> bool:
-    return name in ("<label>", "<weight>", "<count>", "<group>", "<time>")
+    given = {role: value for role, value in roles.items() if value is not None}
+    arrays = {role: v for role, v in given.items() if not isinstance(v, str | int | np.integer)}
+    kept = {role: name for role, name in labelling.roles().items() if name != f"<{role}>"}
+    names = {"label": "label"} | {role: kept[role] for role in ("label", "group") if role in kept}
+    names |= {role: str(value) for role, value in given.items() if role not in arrays}
+    table = rows_for(
+        source, detectors, [name for role, name in names.items() if role not in arrays]
+    )
+    names = {r: kept[r] for r in ("weight", "count") if r in kept and table.has(kept[r])} | names
+    if arrays:
+        table = WithArrays(table, {f"<{role}>": values for role, values in arrays.items()})
+    text = labelling.positive if positive is None else positive_text(positive)
+    return table, Labelling(**names | {role: f"<{role}>" for role in arrays}, positive=text)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from rocfuse.common.errors import RocfuseError, option
+from rocfuse.common.errors import RocfuseError, option, read_option
 from rocfuse.counts.patterns import PatternCounts
 from rocfuse.encoding.column import VERDICT_WORDS, Column
 from rocfuse.encoding.detector import FEW_LEVELS
@@ -42,6 +42,7 @@ class Strays:
 def stray_word(cell: str, name: str, word: str) -> RocfuseError:
     return RocfuseError(
         f"{cell}, but the column holds numbers. Correct the cell; or pass "
-        f"{option('missing', word)} if it means no answer, {option('categories', name)} if the "
+        f"{read_option('missing', word)} if it means no answer, "
+        f"{read_option('categories', name)} if the "
         f"values are categories, or {option('exclude', name)} to leave the column out."
     )

@@ -39,9 +39,20 @@ class Batch:
     where: Callable[[int], str]
     """A row's place in its source, such as "line 12"."""
     style: Callable[[str], Style] = field(default=lambda _: Style())
+    whole: Callable[[], pl.DataFrame] | None = None
+    """From a file: the rows as they stood there, to be written out again."""
 
     def cells(self, name: str) -> Cells:
         return self.read(name, slice(0, self.rows))
+
+    def take(self, kept: Array) -> Batch:
+        """Only the rows at these places."""
+        return Batch(
+            len(kept),
+            lambda name, rows: self.cells(name)[kept[rows]],
+            lambda row: self.where(int(kept[row])),
+            self.style,
+        )
 
     def part(self, rows: slice) -> Batch:
         return Batch(
@@ -58,6 +69,12 @@ class Table(ABC):
     columns: list[str]
     aliases: Mapping[str, str] = {}
     """Other names that columns answer to."""
+    ambiguous: Mapping[str, list[str]] = {}
+    """Names that several different columns had, and what those are called now."""
+    header: list[str] | None = None
+    """The names as they were written, if they had to be changed."""
+    reserved: tuple[str, ...] = ()
+    """Columns that are known not to be detectors."""
 
     @abstractmethod
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
@@ -79,6 +96,11 @@ class Table(ABC):
         return loosely(name) in map(loosely, [*self.columns, *self.aliases])
 
     def _absent(self, absent: list[str], role: str) -> str:
+        if several := self.ambiguous.get(loosely(absent[0])):
+            return (
+                f"{len(several)} different columns are named {quoted(absent[0])}. From left to "
+                f"right they go by {listed(map(quoted, several))}: choose among those."
+            )
         by_loose = {loosely(name): name for name in self.columns}
         close = difflib.get_close_matches(loosely(absent[0]), by_loose, n=1)
         hint = f" Did you mean {quoted(by_loose[close[0]])}?" if close else ""
@@ -86,6 +108,14 @@ class Table(ABC):
             f"The table has no {role} {listed(map(quoted, absent))}.{hint} "
             f"Its columns are {listed(map(quoted, self.columns), 12)}."
         )
+
+
+class Wrapper(Table):
+    """A table that passes another's columns through."""
+
+    def __init__(self, table: Table) -> None:
+        self._table, self.columns, self.header = table, table.columns, table.header
+        self.aliases, self.ambiguous, self.reserved = table.aliases, table.ambiguous, table.reserved
 
 
 def loosely(name: str) -> str:

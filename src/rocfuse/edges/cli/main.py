@@ -9,6 +9,7 @@ import sys
 import warnings
 from argparse import Namespace
 from collections.abc import Sequence
+from functools import cache
 
 from rocfuse.common.errors import RocfuseError, RocfuseWarning, command_line_wording
 from rocfuse.common.wording import printable
@@ -43,18 +44,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _run(options: Namespace) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed
+    show = cache(_show_warning)  # a file may be read twice, but each warning is given once
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
     with command_line_wording(), terminal_progress(), warnings.catch_warnings():
-        warnings.simplefilter("default", RocfuseWarning)
-        warnings.showwarning = _show_warning
+        warnings.simplefilter("always", RocfuseWarning)
+        warnings.showwarning = lambda message, *_, **__: show(str(message))
         status: int = importlib.import_module(f"rocfuse.edges.cli.{options.command}").run(options)
     sys.stdout.flush()
     return status
 
 
-def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
-    print(f"Warning: {printable(str(message))}", file=sys.stderr)
+def _show_warning(message: str) -> None:
+    print(f"Warning: {printable(message)}", file=sys.stderr)
 
 
 def _fail(message: str) -> int:

@@ -21,6 +21,8 @@ def build_parser() -> ArgumentParser:
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         for add in parts:
             add(command)
+        if _table in parts:
+            _reading(command)
     return parser
 
 
@@ -47,7 +49,28 @@ def _rule_file(parser: ArgumentParser) -> None:
 
 
 def _table(parser: ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="the table")
+    parser.add_argument(
+        "file",
+        metavar="FILE",
+        help="CSV, TSV, Parquet, Excel, JSON or ARFF; - reads standard input",
+    )
+
+
+def _reading(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("reading (ordinary files need none of these)").add_argument
+    add("--sheet", metavar="NAME", help="an Excel sheet's name or number")
+    add("--delimiter", metavar="CHAR", help="the character between cells, or tab")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
+    add("--encoding", metavar="NAME", help="the text encoding, such as cp1250")
+    add("--header-row", type=int, metavar="N", help="the header's line, from 1")
+    add("--missing", metavar="A,B", help="further words that mean no answer")
+    add("--categories", metavar="A,B", help="columns where words may stand among numbers")
+    add(
+        "--long",
+        metavar="CASE,DETECTOR,OUTPUT",
+        help="the file has a row for each case and detector",
+    )
+    add("--truth", metavar="FILE", help="with --long: a second file with the case and its label")
 
 
 def _labels(parser: ArgumentParser) -> None:

@@ -2,33 +2,39 @@
 
 from __future__ import annotations
 
-import sys
 from argparse import Namespace
+from collections.abc import Iterator
 
+import numpy as np
 import polars as pl
 
 from rocfuse.api.predicting import Predictor
 from rocfuse.common.errors import RocfuseError
-from rocfuse.common.files import write_text
 from rocfuse.common.wording import quoted
 from rocfuse.edges.cli.shared import check_outputs, open_rule, open_table
+from rocfuse.edges.writing import check_format, write_rows
 
 
 def run(options: Namespace) -> int:
     check_outputs(options)
-    rule, table = open_rule(options.rule), open_table(options)
+    check_format(options.output)
+    rule = open_rule(options.rule)
+    table = open_table(options, detectors=rule.detectors)
     if table.has(options.column):
         raise RocfuseError(
             f"The input already has a column {quoted(options.column)}. "
             "Name the new one with --column."
         )
     predictor = Predictor(rule._record, table, options.seed, options.id, options.strict)
-    text = pl.concat(
-        pl.DataFrame({name: batch.cells(name) for name in table.columns} | {options.column: alarm})
-        for batch, alarm in predictor.verdicts(table.columns)
-    ).write_csv()
-    if options.output:
-        write_text(options.output, text)
-    else:
-        sys.stdout.write(text)
+
+    def frames() -> Iterator[pl.DataFrame]:
+        for batch, alarm in predictor.verdicts(table.columns):
+            rows = (
+                batch.whole()
+                if batch.whole
+                else pl.DataFrame({n: batch.cells(n) for n in table.columns})
+            )
+            yield rows.with_columns(pl.Series(options.column, alarm.astype(np.int8)))
+
+    write_rows(frames(), [*(table.header or table.columns), options.column], options.output)
     return 0

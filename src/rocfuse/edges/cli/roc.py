@@ -65,7 +65,9 @@ def run(options: Namespace) -> int:
 
 def _score_names(source: Table, labelling: Labelling, options: Namespace) -> list[str]:
     asked, exclude = (column_list(text, source) for text in (options.score, options.exclude))
-    names = choosing.candidates(source, asked, exclude, list(labelling.roles().values()))
+    names = choosing.candidates(
+        source, asked, exclude, [*labelling.roles().values(), *source.reserved]
+    )
     if asked is None:
         head = next(source.batches(names))
         reasons = choosing.unusable(head, names)

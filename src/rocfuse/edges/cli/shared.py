@@ -6,6 +6,7 @@ import csv
 import json
 import sys
 from argparse import Namespace
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,9 @@ from rocfuse.api.loading import load
 from rocfuse.api.rule import Rule
 from rocfuse.common.errors import RocfuseError
 from rocfuse.common.wording import printable
-from rocfuse.reading.sources import as_table
+from rocfuse.reading.files import matching_paths
+from rocfuse.reading.options import Expected
+from rocfuse.reading.sources import as_table, read
 from rocfuse.reading.table import Table
 
 AIMS = ("max_fpr", "min_tpr", "min_precision", "false_alarm_cost", "miss_cost", "prevalence")
@@ -25,8 +28,25 @@ def pick(options: Namespace, *names: str) -> dict[str, Any]:
     return {name: getattr(options, name) for name in names}
 
 
-def open_table(options: Namespace, path: str | None = None) -> Table:
-    return as_table(path or options.file)
+def open_table(
+    options: Namespace,
+    path: str | None = None,
+    detectors: Sequence[str] = (),
+    label: str | None = None,
+) -> Table:
+    given = vars(options)
+    roles = [
+        given.get("label") or label,
+        *map(given.get, ("weight", "count", "group", "time", "id")),
+    ]
+    source = read(
+        options.file if path is None else path,
+        **pick(options, "sheet", "delimiter", "decimal", "encoding", "header_row", "truth"),
+        missing=_split(options.missing or ""),
+        categories=_split(options.categories or ""),
+        long=_split(options.long or ""),
+    )
+    return as_table(source, Expected(tuple(filter(None, roles)), tuple(detectors)))
 
 
 def open_rule(path: str) -> Rule:
@@ -45,7 +65,12 @@ def column_list(text: str | None, table: Table) -> list[str] | None:
     """Names separated by commas. One that holds a comma goes alone, or in double quotes."""
     if text is None or table.has(text):
         return None if text is None else [text]
-    return [name.strip() for name in next(csv.reader([text], skipinitialspace=True), []) if name]
+    return _split(text)
+
+
+def _split(text: str) -> list[str]:
+    cells = next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True), [])
+    return [name.strip() for name in cells if name]
 
 
 def combination_from(options: Namespace) -> Combination:
@@ -71,7 +96,10 @@ def check_outputs(options: Namespace) -> None:
     """Before any work: no output may land on an input or on another output."""
     given = vars(options)
     inputs = [given.get(name) for name in ("file", "rule", "holdout", "truth")]
-    taken = [Path(path) for path in inputs if isinstance(path, str) and path != "auto"]
+    paths = [path for path in inputs if isinstance(path, str) and path != "auto"]
+    taken = [
+        file for path in paths for file in matching_paths("/dev/stdin" if path == "-" else path)
+    ]
     for output in filter(None, (given.get(name) for name in ("output", "report", "plot"))):
         target = Path(output)
         if any(_overlaps(target, path) for path in taken):
@@ -87,8 +115,9 @@ def check_outputs(options: Namespace) -> None:
 
 
 def _overlaps(target: Path, source: Path) -> bool:
-    same = target.exists() and source.exists() and target.samefile(source)
-    return same or target.resolve() == source.resolve()
+    if target.exists():
+        return target.is_file() and source.exists() and target.samefile(source)
+    return target.resolve() == source.resolve()
 
 
 def print_json(document: object) -> None:

@@ -28,7 +28,7 @@ class BoostingMember:
 
     def fit(self, sample: Sample, seed: int) -> Boosted:
         features = self._space.design(sample.pattern[:0]).shape[1]
-        tried = max(round(features**0.5), 0 if self._small else min(round(0.3 * features), 50))
+        tried = max(round(features**0.5), 0 if self._small else min(round(0.3 * features), 6))
         sample = sample.thinned(MAX_CELLS // max(tried, 30), np.random.default_rng(seed))
         model = GradientBoostingClassifier(
             n_estimators=self._rounds,

@@ -90,8 +90,7 @@ def _recipe(
 ) -> Recipe:
     if min(counts.totals) < FOLDS:  # too few of one class to hold any out
         return Recipe([members[0].choose(np.zeros(len(FREEDOMS)))], np.ones(1), 0, 3)
-    plenty = min(counts.totals) > 10_000 or (patterns > 30_000 and min(counts.totals) > 2000)
-    folds = make_folds(counts, 1 if plenty else FOLDS, rng)
+    folds = make_folds(counts, _folds_needed(min(counts.totals), patterns), rng)
     test, seen = pooled([fold.test for fold in folds]), np.hstack([fold.seen for fold in folds])
     settings, log_odds = [], []
     for member, tried in zip(members, _out_of_fold(members, folds, rng), strict=True):
@@ -104,6 +103,13 @@ def _recipe(
     scores = _scaled(shrunk(prior, seen, strength) - _prior_odds(counts))
     sweep = Sweep.of_masses(scores, test.weight * (1 - test.label), test.weight * test.label)
     return Recipe(settings, weights, intercept, strength, sweep)
+
+
+def _folds_needed(rarer_class: int, patterns: int) -> int:
+    """A few weights do not need every case to judge them, and each fold costs a fit."""
+    if rarer_class > 10_000 or (patterns > 30_000 and rarer_class > 2000):
+        return 1
+    return 2 if patterns > 4000 and rarer_class > 500 else FOLDS
 
 
 def _out_of_fold(

@@ -1,0 +1,70 @@
+"""How to read a source, where that cannot be told from the source itself."""
+
+from __future__ import annotations
+
+import codecs
+import math
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from rocfuse.common.errors import RocfuseError, check_choice, check_whole, read_option
+
+
+@dataclass(frozen=True)
+class Options:
+    sheet: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    header_row: int | None = None
+    missing: tuple[str, ...] = ()
+    categories: tuple[str, ...] = ()
+    long: tuple[str, ...] = ()
+    truth: Any = None
+
+    def __post_init__(self) -> None:
+        if self.decimal is not None:
+            check_choice("decimal", self.decimal, (".", ","))
+        if self.header_row is not None:
+            check_whole("header_row", self.header_row, 1)
+        if self.delimiter is not None and (
+            len(self.delimiter.encode()) != 1 or self.delimiter in '"\r\n'
+        ):
+            raise RocfuseError(f"{read_option('delimiter')} takes one plain character, or 'tab'.")
+        if len(self.long) not in (0, 3) or (self.truth is not None and not self.long):
+            raise RocfuseError(
+                f"Long form needs {read_option('long')} with three columns: the case, the detector "
+                "and its output."
+            )
+        if any(map(is_number, self.missing)):
+            raise RocfuseError(
+                f"{read_option('missing')} takes words only: a saved rule would read a number as a "
+                "number. Empty those cells instead."
+            )
+        try:
+            codecs.decode(b"    ", self.encoding or "utf-8", "ignore").strip(" ")
+        except (LookupError, TypeError, ValueError, AssertionError):
+            raise RocfuseError(
+                f"Unknown {read_option('encoding', self.encoding)}. Try utf-8 or cp1252."
+            ) from None
+
+
+@dataclass(frozen=True)
+class Expected:
+    """Columns that the caller will ask for. They show which row is the header, and which sheet."""
+
+    roles: tuple[str, ...] = ()
+    detectors: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.roles + self.detectors
+
+
+def is_number(text: str) -> bool:
+    """Roughly, in any style: enough to tell a row of data from a title or a footer."""
+    try:
+        return not math.isnan(float(re.sub(r"[.,](?=.*[.,])|[%\s]", "", text).replace(",", ".")))
+    except ValueError:
+        return False
