@@ -125,3 +125,56 @@ def test_an_unreachable_precision_is_refused():
     table = counted_table((H0 * 1000).astype(int), (H1 * 300).astype(int))
     with pytest.raises(rocfuse.RocfuseError, match="Cannot certify 99% precision"):
         rocfuse.combine(table, label="label", count="cases").rule(min_precision=0.99)
+
+
+def test_a_groups_size_does_not_decide_whether_it_is_latest():
+    rng = np.random.default_rng(0)
+    group = np.repeat(np.arange(2000), np.where(np.arange(2000) < 1000, 10, 1))
+    table = {
+        "a": rng.random(len(group)) < 0.5,
+        "label": group % 4 == 0,
+        "g": group,
+        "t": rng.random(len(group)),
+    }
+    held = rocfuse.combine(
+        table, label="label", group="g", time="t", estimator="counts"
+    )._sides.held
+    assert (np.unique(held.tags["group"]).astype(int) < 1000).mean() == pytest.approx(0.5, abs=0.07)
+
+
+def test_groups_without_negatives_are_held_out_as_often_as_the_others():
+    table = {"a": np.arange(1500) % 2, "label": np.arange(1500) >= 500, "g": np.r_[:500, :1000]}
+    bounds = (
+        rocfuse.combine(table, label="label", group="g", estimator="counts").rule(0.01).certificate
+    )
+    assert (bounds.negatives, bounds.positives) == (299, 598)
+
+
+def test_later_rows_cannot_shed_their_groups():
+    table, later = (patients(np.random.default_rng(seed)) for seed in (0, 1))
+    combination = rocfuse.combine(table, label="label", group="patient", estimator="independent")
+    rule = combination.rule(max_fpr=0.2)
+    assert rule.certify(later).certificate.negatives == 60
+    del later["patient"]
+    for certify in (
+        lambda: rule.certify(later),
+        lambda: combination.evaluate(later).rule(0.2, confidence=0.9),
+    ):
+        with pytest.raises(rocfuse.RocfuseError, match="came in groups"):
+            certify()
+
+
+def test_the_fitting_rows_cannot_certify_by_way_of_evaluate():
+    table = counted_table((H0 * 3000).astype(int), (H1 * 1000).astype(int))
+    with pytest.raises(rocfuse.RocfuseError, match="cannot certify"):
+        rocfuse.combine(table, label="label", count="cases").evaluate(table).rule(
+            0.1, confidence=0.9
+        )
+
+
+def test_held_out_negatives_alone_bound_false_alarms_and_nothing_else():
+    table, negatives = counted_table([700, 100], [50, 150]), counted_table([900, 100], [0, 0])
+    combination = rocfuse.combine(table, label="label", count="cases", holdout=negatives)
+    assert combination.rule(max_fpr=0.2).certificate.tpr_lower == 0
+    rule = combination.rule(min_tpr=0.7, confidence=None)
+    assert (rule.text, rule.measured_on) == ("Y1", "fitting")

@@ -5,51 +5,45 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from rocfuse.api.sides import new_counts
+from rocfuse.api.new_rows import check_groups_known, same_rows, score_new
 from rocfuse.certificate.bounds import cases_needed
-from rocfuse.certificate.certificate import ASSUMPTIONS, observed_bounds
+from rocfuse.certificate.certificate import ASSUMPTIONS, Certificate, observed_bounds
 from rocfuse.certificate.evidence import check_counted
 from rocfuse.common.arrays import seeded
 from rocfuse.common.errors import check_share, warn
 from rocfuse.common.wording import percent
-from rocfuse.counts.patterns import PatternCounts
-from rocfuse.counts.split import one_case_per_group
+from rocfuse.encoding.unseen import report
 from rocfuse.reading.labels import check_both_classes
-from rocfuse.rule.profile import level_counts
 from rocfuse.rule.record import Record
+from rocfuse.rule.remarks import GROUP_AVERAGES, REUSED_ROWS
 
 
 def certified_on(record: Record, rows: Any, confidence: float, **roles: Any) -> Record:
     confidence = check_share("confidence", confidence, ends=False)
-    ranking = record.decision.ranking
-    counts = new_counts(rows, record.labelling, ranking.encoding.names, ranking.encoding, **roles)
-    check_both_classes(*counts.totals)
-    check_counted(counts.evenly_weighted)
-    warn_if_reused(record, counts)
-    cases = one_case_per_group(counts, record.seed)
-    chance = record.decision.probability_of(ranking.score_entries(cases))
-    rng = seeded(record.seed, "certify", cases.keys, cases.cases)
-    bounds = observed_bounds(chance, cases.cases, confidence, rng)
-    if "group" in counts.tags:
+    scored = score_new(rows, record.decision.ranking, record.labelling, **roles)
+    report(scored.unseen, strict=False)
+    check_both_classes(*scored.counts.totals)
+    check_counted(scored.counts.evenly_weighted)
+    check_groups_known(record.labelling, scored)
+    if same_rows(scored.levels, record.profile.levels):
+        warn(REUSED_ROWS)
+    scored = scored.independent(record.seed)
+    chance, cases = record.decision.probability_of(scored.scores), scored.counts.cases
+    bounds = observed_bounds(chance, cases, confidence, seeded(record.seed, "certify", cases))
+    if scored.grouped:
         bounds = replace(bounds, assumes=ASSUMPTIONS["groups"])
-    budget = record.aim and record.aim.max_fpr
-    if budget and bounds.fpr_upper > budget:
-        needed = cases_needed(budget, confidence)
+    if record.aim and record.aim.max_fpr:
+        _warn_if_over(record.aim.max_fpr, bounds)
+    fpr, tpr = (cases @ chance / scored.counts.totals).tolist()
+    notes = (GROUP_AVERAGES,) * scored.grouped
+    return replace(record, fpr=fpr, tpr=tpr, measured_on="new", certificate=bounds, notes=notes)
+
+
+def _warn_if_over(budget: float, bounds: Certificate) -> None:
+    if bounds.fpr_upper > budget:
+        needed = cases_needed(budget, bounds.confidence)
         few = f" Their {bounds.negatives:,} negatives are too few: any rule needs {needed:,}."
         warn(
             f"These rows do not certify the budget of {percent(budget)}: they bound false alarms "
             f"by {percent(bounds.fpr_upper, 'up')}.{few * (bounds.negatives < needed)}"
-        )
-    fpr, tpr = (cases.cases @ chance / cases.totals).tolist()
-    return replace(record, fpr=fpr, tpr=tpr, measured_on="new", certificate=bounds, notes=())
-
-
-def warn_if_reused(record: Record, counts: PatternCounts) -> None:
-    seen = level_counts(record.decision.ranking.encoding, counts)
-    if all(map(np.array_equal, seen, record.profile.levels)):
-        warn(
-            "These rows have exactly the counts of those that shaped the rule. If they are the "
-            "same rows, they say nothing about new cases."
         )

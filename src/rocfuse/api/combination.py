@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from textwrap import fill
 from typing import Any
@@ -11,21 +11,22 @@ from typing import Any
 import numpy as np
 
 from rocfuse.api.curve import Curve
+from rocfuse.api.new_rows import same_rows, score_new
 from rocfuse.api.origins import RankedRows
 from rocfuse.api.rule import Rule
-from rocfuse.api.sides import Sides, new_counts
+from rocfuse.api.sides import Sides
 from rocfuse.api.smaller import beside_full, compacted
 from rocfuse.api.thresholding import Thresholder
 from rocfuse.certificate.aim import Aim
 from rocfuse.common.arrays import Array
 from rocfuse.common.wording import counted
-from rocfuse.counts.patterns import PatternCounts
-from rocfuse.counts.split import one_case_per_group
 from rocfuse.encoding.encoding import Encoding
+from rocfuse.encoding.unseen import report
 from rocfuse.estimators.estimate import Estimate
 from rocfuse.reading.labels import check_both_classes
 from rocfuse.reading.levels import LevelReader
 from rocfuse.reading.sources import rows_for
+from rocfuse.scorers.scored import Scored, level_counts
 
 
 class Combination:
@@ -64,25 +65,41 @@ class Combination:
     @cached_property
     def curve(self) -> Curve:
         """The LR-ROC on the fitting rows. It flatters: see `evaluate` for unseen rows."""
-        return self._curve_on(self._sides.fitting, "known" if self._sides.known else "fitting")
+        sides, fitting = self._sides, self._sides.fitting
+        origin = self._origin(lambda: Scored.of(self._ranking, fitting))
+        rows, prevalence = ("known", math.nan) if sides.known else ("fitting", fitting.prevalence)
+        return Curve(self._ranking.sweep(fitting), origin, rows, prevalence)
 
-    def evaluate(self, rows: Any, *, label: Any = None, weight: Any = None) -> Curve:
+    def evaluate(
+        self, rows: Any, *, label: Any = None, weight: Any = None, group: Any = None
+    ) -> Curve:
         """The curve of the frozen ranking on other labelled rows.
 
         With groups, it rests on one case of each class from each group, as the certificate does.
         """
-        labelling = self._sides.labelling
-        counts = new_counts(
-            rows, labelling, self.detectors, self.encoding, label=label, weight=weight
-        )
-        check_both_classes(*counts.totals)
-        return self._curve_on(one_case_per_group(counts, self._sides.seed), "new")
-
-    def _curve_on(self, counts: PatternCounts, rows: str) -> Curve:
         sides = self._sides
-        origin = RankedRows(self._ranking, counts, sides.fitting, sides.labelling, self.method)
-        prevalence = math.nan if sides.known and rows == "known" else counts.prevalence
-        return Curve(self._ranking.sweep(counts), origin, rows, prevalence)
+        every = score_new(
+            rows, self._ranking, sides.labelling, label=label, weight=weight, group=group
+        )
+        report(every.unseen, strict=False)
+        check_both_classes(*every.counts.totals)
+        scored, kind = every.independent(sides.seed), "fitting" if self._saw(every) else "new"
+        return Curve(scored.sweep(), self._origin(lambda: scored), kind, every.counts.prevalence)
+
+    def _saw(self, scored: Scored) -> bool:
+        """Whether these are the fitting rows again, with or without the held-out ones."""
+        sides = self._sides
+        if scored.counts.totals not in (sides.exact.totals, sides.totals):
+            return False
+        seen = level_counts(self.encoding, sides.fitting)
+        if scored.counts.totals != sides.exact.totals and self._full.held:
+            seen = list(map(np.add, seen, self._full.held.levels))
+        return same_rows(scored.levels, seen)
+
+    def _origin(self, scored: Callable[[], Scored]) -> RankedRows:
+        return RankedRows(
+            self._ranking, scored, self._sides.fitting, self._sides.labelling, self.method
+        )
 
     def score(self, rows: Any) -> Array:
         """Each row's log likelihood ratio: higher is more suspicious."""

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from rocfuse.common.documents import Document, require, save_document
 from rocfuse.common.errors import RocfuseError, option
 from rocfuse.common.files import PathLike
-from rocfuse.common.wording import counted, quoted
+from rocfuse.common.wording import counted, listed, quoted
 from rocfuse.counts.labelling import Labelling
 from rocfuse.counts.patterns import PatternCounts, add
 from rocfuse.encoding.encoding import Encoding
 from rocfuse.encoding.levels import MAX_BINS
 from rocfuse.reading.counting import Counted, count_detectors
+from rocfuse.reading.labels import check_same_positive
 from rocfuse.reading.sources import labelled
 
 
@@ -47,6 +49,7 @@ class Counts:
         if not isinstance(other, Counts):
             return NotImplemented
         mine, theirs = self._content, other._content
+        check_same_positive(mine.labelling.positive, theirs.labelling.positive)
         if not len(self) or not len(other):
             return self if len(self) else other
         total = add([mine.counts, theirs.counts]).settled()
@@ -65,6 +68,15 @@ class Counts:
             f"<Counts of {counted(self.rows, 'row')} ({self.positives:,} positive): "
             f"{counted(len(self), 'pattern')} of {counted(len(self.detectors), 'detector')}>"
         )
+
+    def _of(self, names: Sequence[str], labelling: Labelling) -> PatternCounts:
+        """For use beside other rows, which have these detectors and this labelling."""
+        check_same_positive(labelling.positive, self._content.labelling.positive)
+        if absent := [name for name in names if name not in self.detectors]:
+            raise RocfuseError(
+                f"These counts have no detector {listed(map(quoted, absent))}. Count again with it."
+            )
+        return self._content.counts.only(names)
 
     def save(self, path: PathLike) -> None:
         """Write strict JSON, which `rocfuse.load` opens."""

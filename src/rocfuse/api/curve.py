@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -9,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rocfuse.api import operating
-from rocfuse.api.origins import JointHull, Made, Origin, RawScore
+from rocfuse.api.new_rows import check_groups_known
+from rocfuse.api.origins import JointHull, Made, Origin, RankedRows, RawScore
 from rocfuse.api.point import Point
 from rocfuse.api.rule import Rule
 from rocfuse.certificate.aim import Aim
@@ -57,7 +59,10 @@ class Curve:
 
     @cached_property
     def thresholds(self) -> np.ma.MaskedArray:
-        """Alarm when score >= threshold (<= for "lower"). The first, never alarm, is masked."""
+        """Alarm when score >= threshold (<= for "lower"). The first, never alarm, is masked.
+
+        After a repair or a selective reversal these are ranks; a point's rule gives its ranges.
+        """
         values = self._origin.thresholds(self._sweep.scores)
         mask = np.zeros(len(values) + 1, bool)
         mask[0] = True
@@ -133,11 +138,14 @@ class Curve:
             warn("This curve was shaped by its own rows, so its intervals and tests flatter it.")
         return self._sweep
 
-    def hull(self, *others: Curve) -> Curve:
+    def hull(self, *others: Curve | Iterable[Curve]) -> Curve:
         """The convex hull of this curve and any others. `at(randomize=True)` realises any point."""
         if not others:
             return self._derived(hull_of(self._sweep), self._origin)
-        curves = [self, *others]
+        curves = [
+            self,
+            *(c for each in others for c in ([each] if isinstance(each, Curve) else each)),
+        ]
         sweep, owners = joint_hull([curve._sweep for curve in curves])
         corners = [(curves[c]._origin, curves[c]._sweep.scores[point - 1]) for c, point in owners]
         flat = [o.corner(score) if isinstance(o, JointHull) else (o, score) for o, score in corners]
@@ -201,7 +209,10 @@ class Curve:
                 "confidence, then call rule.certify() on other rows."
             )
         aim.check_randomize(randomize)
-        grouped = bool(self._origin.labelling.group)
+        grouped = False
+        if isinstance(self._origin, RankedRows):
+            check_groups_known(self._origin.labelling, scored := self._origin.scored())
+            grouped = scored.grouped
         cut = Evidence(self._sweep, grouped=grouped).certify(aim, confidence, randomize)
         made = self._origin.make_certified(cut)
         operating.warn_if_trivial(aim, cut.fpr, cut.tpr, made.decision.randomized)

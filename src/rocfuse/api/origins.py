@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias
 
@@ -21,6 +21,7 @@ from rocfuse.rule.decision import Decision
 from rocfuse.rule.profile import Profile
 from rocfuse.rule.text import logic_text, rule_text
 from rocfuse.scorers.ranking import Ranking
+from rocfuse.scorers.scored import Scored
 
 Steps: TypeAlias = Sequence[tuple[np.generic, float]]
 """Scores of a sweep, most suspicious first, each with the chance of an alarm as far as it."""
@@ -57,7 +58,7 @@ class RankedRows:
     """Rows scored by a combination."""
 
     ranking: Ranking
-    counts: PatternCounts
+    scored: Callable[[], Scored]
     fitting: PatternCounts
     labelling: Labelling
     method: str
@@ -75,7 +76,7 @@ class RankedRows:
 
     def _made(self, decision: Decision) -> Made:
         return Made(
-            decision, rule_text(decision, self.fitting), Profile.of(decision, [self.counts])
+            decision, rule_text(decision, self.fitting), Profile.of(decision, self.scored())
         )
 
 

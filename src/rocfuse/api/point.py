@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rocfuse.api.origins import JointHull
+from rocfuse.api.origins import JointHull, RawScore
 from rocfuse.certificate.aim import Aim
 from rocfuse.certificate.bounds import interval
 from rocfuse.certificate.thresholds import Cut
@@ -110,6 +110,9 @@ class Point:
         return self._curve._rule(made, self._aim, Cut(None, 0, self.fpr, self.tpr))
 
     def __repr__(self) -> str:
+        origin = self._curve._origin
+        if isinstance(origin, RawScore) and origin.order is not None:
+            return f"<Point: fpr {percent(self.fpr)}, tpr {percent(self.tpr)}; {self.rule().text}>"
         parts = [
             ("never alarm" if point.threshold is None else f"{point.name} at {point.threshold}")
             + (f" with probability {share:.4g}" if share < 1 else "")

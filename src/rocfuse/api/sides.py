@@ -11,16 +11,17 @@ from typing import Any
 import numpy as np
 
 from rocfuse.api.counts import Counts
-from rocfuse.common.errors import RocfuseError, check_share, option
+from rocfuse.common.errors import RocfuseError, check_share, option, warn
 from rocfuse.common.wording import listed, quoted
 from rocfuse.counts.labelling import Labelling
 from rocfuse.counts.patterns import PatternCounts
 from rocfuse.counts.split import Plan, independent_totals, one_case_per_group, split
-from rocfuse.encoding.encoding import Encoding
 from rocfuse.encoding.levels import check_bins_fit
 from rocfuse.reading.counting import Counted, count_for
 from rocfuse.reading.labels import check_both_classes
 from rocfuse.reading.sources import labelled
+from rocfuse.scorers.ranking import Ranking
+from rocfuse.scorers.scored import Scored, level_counts
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +40,22 @@ class Sides:
         """The fitting cases in levels, which they alone chose."""
         return self.exact if self.known else self.exact.binned()
 
-    @cached_property
-    def certifying(self) -> PatternCounts | None:
+    def scored(self, ranking: Ranking) -> Scored | None:
         """The held-out cases that are independent of each other."""
-        return None if self.held is None else one_case_per_group(self.held, self.seed)
+        if self.held is None:
+            return None
+        check_bins_fit(ranking.encoding, self.held.encoding)
+        scored = Scored.of(ranking, self._certifying)
+        return (
+            replace(scored, levels=level_counts(ranking.encoding, self.held))
+            if scored.grouped
+            else scored
+        )
+
+    @cached_property
+    def _certifying(self) -> PatternCounts:
+        assert self.held is not None
+        return one_case_per_group(self.held, self.seed)
 
     @property
     def known(self) -> bool:
@@ -62,7 +75,7 @@ class Sides:
     def prevalence(self) -> float:
         if self.known:
             return math.nan
-        mass = np.sum([part.mass.sum(axis=1) for part in self.parts], axis=0)
+        mass = np.sum([part.mass.sum(axis=1) for part in self.parts if all(part.totals)], axis=0)
         return float(mass[1] / mass.sum())
 
     def only(self, names: list[str]) -> Sides:
@@ -102,8 +115,16 @@ def _second_table(found: Counted, rows: Any) -> PatternCounts:
                 f"With a second table as {option('holdout')}, give {role}= as the name of a "
                 "column that both tables have, not as an array."
             )
-    roles = {} if isinstance(rows, Counts) else found.labelling.roles()
-    held = new_counts(rows, found.labelling, found.names, None, **roles)
+    if isinstance(rows, Counts):
+        held = rows._of(found.names, found.labelling)
+    else:
+        roles = found.labelling.roles()
+        held = count_for(*labelled(rows, found.labelling, None, found.names, **roles), found.names)
+    if (
+        "time" in held.tags
+        and held.tags["time"].min(initial=np.inf) < found.counts.tags["time"].max()
+    ):
+        warn("Some rows of the held-out table are earlier than the last fitting row.")
     if found.labelling.group and not held.tags:
         raise RocfuseError("Counts keep no groups. Pass the held-out rows themselves.")
     if not held.totals[0]:
@@ -127,23 +148,3 @@ def _same_cases(a: PatternCounts, b: PatternCounts) -> bool:
         and np.array_equal(a.keys, b.keys)
         and np.array_equal(a.cases, b.cases)
     )
-
-
-def new_counts(
-    rows: Any,
-    labelling: Labelling,
-    names: list[str],
-    encoding: Encoding | None = None,
-    **roles: Any,
-) -> PatternCounts:
-    """Other labelled rows, read as the first ones were. `encoding` is a fitted ranking's."""
-    if not isinstance(rows, Counts):
-        return count_for(*labelled(rows, labelling, detectors=names, **roles), names, encoding)
-    if absent := [name for name in names if name not in rows.detectors]:
-        raise RocfuseError(
-            f"These counts have no detector {listed(map(quoted, absent))}. Count again with it."
-        )
-    counts = rows._content.counts.only(names)
-    if encoding is not None:
-        check_bins_fit(encoding, counts.encoding)
-    return counts

@@ -10,13 +10,13 @@ from rocfuse.certificate.evidence import Evidence
 from rocfuse.certificate.thresholds import Cut, measured_cut
 from rocfuse.counts.patterns import PatternCounts
 from rocfuse.curve.sweep import Sweep
-from rocfuse.encoding.levels import check_bins_fit
 from rocfuse.estimators.estimate import Estimate
 from rocfuse.rule.decision import Decision
 from rocfuse.rule.profile import Profile
 from rocfuse.rule.record import Record
-from rocfuse.rule.remarks import remarks
+from rocfuse.rule.remarks import GROUP_AVERAGES, remarks
 from rocfuse.rule.text import rule_text
+from rocfuse.scorers.scored import Scored
 
 
 class Thresholder:
@@ -26,12 +26,19 @@ class Thresholder:
         self.ranking = estimate.ranking(fitting)
 
     @cached_property
+    def held(self) -> Scored | None:
+        return self.sides.scored(self.ranking)
+
+    @cached_property
     def held_sweep(self) -> Sweep | None:
-        held = self.sides.certifying
-        if held is None:
+        return None if self.held is None else self.held.sweep()
+
+    def _measured(self, aim: Aim) -> Sweep | None:
+        """The held-out cases, if they have the classes that the aim is about."""
+        held = self.held_sweep
+        if held is None or (aim.min_tpr is None and not held.fp[-1]):
             return None
-        check_bins_fit(self.ranking.encoding, held.encoding)
-        return self.ranking.sweep(held)
+        return held if aim.max_fpr is not None or held.tp[-1] else None
 
     def fitting_sweep(self) -> Sweep:
         return self.estimate.out_of_fold or self.ranking.sweep(self.fitting)
@@ -40,7 +47,9 @@ class Thresholder:
         sides = self.sides
         aim.check_randomize(randomize)
         if confidence is None or sides.known:
-            return measured_cut(self.held_sweep or self.ranking.sweep(self.fitting), aim, randomize)
+            return measured_cut(
+                self._measured(aim) or self.ranking.sweep(self.fitting), aim, randomize
+            )
         return self.evidence().certify(aim, confidence, randomize)
 
     def evidence(self) -> Evidence:
@@ -62,7 +71,12 @@ class Thresholder:
 
     def written(self, decision: Decision, text: str, aim: Aim, cut: Cut) -> Record:
         sides = self.sides
-        rows = "known" if sides.known else "fitting" if sides.held is None else "held-out"
+        unseen = cut.certificate is not None or self._measured(aim) is not None
+        rows = "known" if sides.known else "held-out" if unseen else "fitting"
+        if self.held is None:
+            profile = Profile.of(decision, Scored.of(self.ranking, self.fitting))
+        else:
+            profile = Profile.of(decision, self.held, self.fitting)
         return Record(
             decision,
             text,
@@ -72,8 +86,9 @@ class Thresholder:
             rows,
             cut.certificate,
             sides.labelling,
-            Profile.of(decision, sides.parts),
+            profile,
             self.estimate.method,
             sides.seed,
-            remarks(aim, cut, decision.randomized),
+            remarks(aim, cut, decision.randomized)
+            + (GROUP_AVERAGES,) * bool(unseen and sides.labelling.group),
         )

@@ -50,6 +50,11 @@ class Evidence:
                 "Rows that choose a threshold by cost or precision cannot also certify it. Make "
                 "the rule without a confidence, then call rule.certify() on other rows."
             )
+        if aim.min_precision is not None and self.grouped:
+            raise RocfuseError(
+                "Cannot certify a precision with groups: precision counts cases, and the bounds "
+                f"are averages over groups. Aim at {option('max_fpr')}, or {_without()}."
+            )
         if aim.min_precision is not None:
             return thresholds.certified_precision(held, self.fitting(), aim, confidence)
         chosen = thresholds.measured_cut(self.fitting(), aim, randomize=False)

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rocfuse.common.arrays import Array, running_total, seeded, sum_by
+from rocfuse.common.errors import RocfuseError, option, warn
 from rocfuse.counts.patterns import PatternCounts
 
 USUAL_SHARE, LARGEST_SHARE = 0.3, 0.6
@@ -40,7 +41,7 @@ def split(counts: PatternCounts, plan: Plan, seed: int) -> tuple[PatternCounts, 
     """The fitting cases and the held-out cases."""
     rng = seeded(seed, "split", counts.keys, counts.cases)
     if "time" in counts.tags:
-        held = counts.cases * _latest(counts, plan)
+        held = counts.cases * _latest(counts, plan, rng)
     elif "group" in counts.tags:
         held = counts.cases * _some_groups(counts, plan, rng)
     else:
@@ -79,28 +80,48 @@ def independent_totals(counts: PatternCounts) -> tuple[int, int]:
 
 
 def _some_groups(counts: PatternCounts, plan: Plan, rng: np.random.Generator) -> Array:
+    """Every group has the same chance, so that both classes' held-out groups are fair samples."""
     group, cases = groups_of(counts)
     with_negatives, others = np.flatnonzero(cases[0]), np.flatnonzero(cases[0] == 0)
-    # One plain draw among the groups with negatives keeps the held-out ones a fair sample.
-    chosen = np.r_[
-        rng.permutation(with_negatives)[: plan.negatives(len(with_negatives))],
-        rng.permutation(others)[: plan.positives(len(others))],
-    ]
-    return np.isin(group, chosen)
+    size = plan.negatives(len(with_negatives))
+    alike = Plan(size / len(with_negatives)).positives(len(others))
+    return np.isin(
+        group, np.r_[rng.permutation(with_negatives)[:size], rng.permutation(others)[:alike]]
+    )
 
 
-def _latest(counts: PatternCounts, plan: Plan) -> Array:
-    """Entries from a cut-off on. Equal times stay together, and a group goes by its last row."""
+def _latest(counts: PatternCounts, plan: Plan, rng: np.random.Generator) -> Array:
+    """Entries from a cut-off on. Equal times stay together.
+
+    A group goes by the time of one case drawn from it. Its last would favour large groups.
+    """
     time = counts.tags["time"]
     moments, negatives = time, counts.cases[0]
     if "group" in counts.tags:
         group, cases = groups_of(counts)
-        moments = np.full(cases.shape[1], -np.inf)
-        np.maximum.at(moments, group, time)
+        moments = time[_one_entry_each(group, counts.cases.sum(axis=0), rng)]
         time, negatives = moments[group], (cases[0] > 0).astype(np.int64)
-    order = np.argsort(-moments, kind="stable")
-    enough = np.searchsorted(np.cumsum(negatives[order]), plan.negatives(int(negatives.sum())))
-    return np.asarray((time >= moments[order[enough]]) & (time > time.min()))
+    cutoffs, place = np.unique(moments, return_inverse=True)
+    held = np.cumsum(sum_by(place, negatives, len(cutoffs))[::-1])[::-1][1:]
+    if not len(held):
+        raise RocfuseError(
+            f"Every row has the same time, so none is latest. Drop {option('time')}."
+        )
+    total = int(negatives.sum())
+    enough = held >= plan.needed if plan.needed <= min(spare(total), held[0]) else True
+    best = int(np.where(enough, np.abs(held - plan.negatives(total)), np.inf).argmin())
+    if held[best] > max(spare(total), plan.negatives(total)):
+        warn(
+            f"So many rows share a time that {held[best] / total:.0%} of the negatives are held out."
+        )
+    return np.asarray(time >= cutoffs[best + 1])
+
+
+def _one_entry_each(group: Array, cases: Array, rng: np.random.Generator) -> Array:
+    """For each group that has any of these cases, the entry of one drawn from them."""
+    order, sizes = np.argsort(group, kind="stable"), sum_by(group, cases, group.max() + 1)
+    chosen = running_total(sizes)[:-1][sizes > 0] + rng.integers(sizes[sizes > 0])
+    return np.asarray(order[np.searchsorted(np.cumsum(cases[order]), chosen, "right")])
 
 
 def one_case_per_group(counts: PatternCounts, seed: int) -> PatternCounts:
@@ -108,14 +129,9 @@ def one_case_per_group(counts: PatternCounts, seed: int) -> PatternCounts:
     if "group" not in counts.tags or not len(counts):
         return counts
     rng = seeded(seed, "group", counts.keys, counts.cases)
-    group, totals = groups_of(counts)
-    order = np.argsort(group, kind="stable")
-    kept = np.zeros_like(counts.cases)
-    for side, sizes in enumerate(totals):
-        chosen = running_total(sizes)[:-1][sizes > 0] + rng.integers(sizes[sizes > 0])
-        kept[
-            side, order[np.searchsorted(np.cumsum(counts.cases[side, order]), chosen, "right")]
-        ] = 1
+    group, kept = groups_of(counts)[0], np.zeros_like(counts.cases)
+    for side, cases in zip(kept, counts.cases, strict=True):
+        side[_one_entry_each(group, cases, rng)] = 1
     return counts.part(kept)
 
 

@@ -46,9 +46,11 @@ def mcclish(raw: float, low: float, high: float, *, along_tpr: bool = False) -> 
 def band_measure(fpr: Any, tpr: Any, standardize: bool) -> Callable[[Sweep], float]:
     """The partial area over one band, as a function of the curve."""
     name, band = ("fpr", fpr) if tpr is None else ("tpr", tpr)
-    if (fpr is None) == (tpr is None) or np.shape(band) != (2,) or not band[0] < band[1]:
+    if (fpr is None) == (tpr is None) or np.shape(band) != (2,):
         raise RocfuseError("Give one band, lower end first: fpr=(0, 0.1) or tpr=(0.9, 1).")
     low, high = (check_share(name, end) for end in band)
+    if low >= high:
+        raise RocfuseError(f"{name}=({low:g}, {high:g}) is empty. Put the lower end first.")
 
     def measure(sweep: Sweep) -> float:
         raw = partial_area(sweep, low, high, along_tpr=name == "tpr")

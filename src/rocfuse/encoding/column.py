@@ -9,6 +9,7 @@ import numpy as np
 
 from rocfuse.common.arrays import Array
 
+BLANKS = "\t\n\r\u00a0"  # in a word, each is read as a space
 MISSING_WORDS = ("", "na", "n/a", "nan", "null", "?", ".", "#n/a", "<na>")
 VERDICT_WORDS = {
     **dict.fromkeys(("true", "yes", "y", "t", "positive"), 1),

@@ -65,8 +65,6 @@ class Detector:
     def word_levels(self) -> dict[str, int]:
         """The level of every word that is understood, other spellings of a verdict included."""
         own = {word: len(self.values) + place for place, word in enumerate(self.words)}
-        if self.bins is not None:
-            return own
         meant = {verdict: self._verdict_level(verdict, own) for verdict in (0, 1)}
         spellings = {word: meant[verdict] for word, verdict in VERDICT_WORDS.items()}
         return {word: level for word, level in spellings.items() if level is not None} | own
@@ -75,8 +73,9 @@ class Detector:
         for word, level in own.items():
             if VERDICT_WORDS.get(word) == verdict:
                 return level
-        if self._values and self._values <= {-1, 0, 1}:
-            return int(np.searchsorted(self.cuts, verdict))
+        marks = self._values if self.bins is None else set(self.bins[:4].tolist())
+        if marks and marks <= {-1, 0, 1}:
+            return int(self._cuts_passed(np.array([verdict]))[0])
         return None
 
     @cached_property

@@ -42,7 +42,10 @@ def _treatment(strangers: Strangers) -> str:
         for kind, sentence in (
             (float, "A number falls to the nearest level."),
             (str, "Unknown text counts as missing."),
-            (type(None), "A first missing value is read so as not to raise alarms."),
+            (
+                type(None),
+                "It is read so as not to raise alarms, which can cost much detection.",
+            ),
         )
         if kind in kinds
     )

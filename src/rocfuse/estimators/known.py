@@ -45,6 +45,8 @@ def of_distribution(
 
 
 def of_rates(tpr: Sequence[float], fpr: Sequence[float]) -> tuple[PatternCounts, Estimate]:
+    if np.ndim(tpr) != 1 or np.ndim(fpr) != 1:
+        raise RocfuseError("Give tpr= and fpr= as lists, with a rate for each detector.")
     if len(tpr) != len(fpr) or not len(tpr):
         raise RocfuseError(
             f"Got {len(tpr)} detection rates and {len(fpr)} false-alarm rates. "

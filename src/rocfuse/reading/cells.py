@@ -9,7 +9,7 @@ import numpy as np
 from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError
 from rocfuse.common.wording import number, quoted
-from rocfuse.encoding.column import MISSING_WORDS, Column
+from rocfuse.encoding.column import BLANKS, MISSING_WORDS, Column
 from rocfuse.reading.table import Batch, Cells, Style
 
 if TYPE_CHECKING:
@@ -32,7 +32,9 @@ def parse_text(text: pl.Series, style: Style) -> Column:
 
     numbers = parse_numbers(text, style.decimal)
     unread = np.flatnonzero(np.isnan(numbers)) if numbers.dtype.kind == "f" else np.empty(0, int)
-    spelled = text.gather(unread).str.strip_chars().fill_null("")
+    spelled = (
+        text.gather(unread).str.replace_all(f"[{BLANKS}]", " ").str.strip_chars(" ").fill_null("")
+    )
     folded = spelled.str.to_lowercase()
     is_word = ~folded.is_in([*MISSING_WORDS, *style.missing])
     if not is_word.any():

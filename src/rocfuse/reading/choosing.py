@@ -17,6 +17,7 @@ from rocfuse.reading.table import Batch, Table
 LOOKED_AT = 20_000  # rows
 _ID_WORDS = {"id", "uuid", "guid", "key", "idx", "accession", "chr", "chrom", "chromosome", "pos"}
 _ROW_NAMES = re.compile(r"unnamed:? ?\d*|index|row|row ?(no|nr|num|number|names?)|no|nr|#")
+_DATE_NAME = re.compile(r"(?i)(?<![a-z])(date|datetime|timestamp)(?![a-z])|[_ ](on|at)$")
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(
     rf"\d{{1,4}}[-/.]\d{{1,2}}[-/.]\d{{1,4}}|\d{{4}}-\d\d$|\d{{1,2}}:\d\d"
@@ -65,6 +66,8 @@ def _reason(head: Batch, name: str) -> str | None:
         return "an id"
     if column.words:
         return _text_reason(column, distinct, int(filled))
+    if _DATE_NAME.search(name) and (numbers > 20_000).all():  # spreadsheet days, or Unix time
+        return "dates"
     counts_up = whole and len(numbers) >= 30 and bool((numbers[1:] > numbers[:-1]).all())
     return "row numbers" if counts_up else None
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +15,6 @@ from rocfuse.encoding.column import Column
 from rocfuse.encoding.detector import Detector
 from rocfuse.encoding.encoding import Encoding
 from rocfuse.encoding.levels import observe, observe_binned
-from rocfuse.encoding.unseen import Unseen, report
 from rocfuse.reading import choosing
 from rocfuse.reading.cells import read_identifiers, read_times, read_values
 from rocfuse.reading.labels import Labels, labelled_rows
@@ -44,6 +42,9 @@ def count_detectors(
     roles = list(labelling.roles().values())
     if detectors is None and encoding is not None:
         detectors = encoding.names
+    if encoding is not None:  # the frozen levels, under this table's spelling of their names
+        spelled = {d: table.find([d.name])[0] for d in encoding if table.has(d.name)}
+        encoding = Encoding(replace(d, name=name) for d, name in spelled.items())
     names = choosing.candidates(table, detectors, exclude, [*roles, *table.reserved])
     batches = table.batches([*names, *roles])
     first = next(batches)
@@ -56,14 +57,12 @@ def count_detectors(
     return Counted(counter.count(itertools.chain([first], batches)), names, labelling)
 
 
-def count_for(
-    table: Table, labelling: Labelling, names: Sequence[str], encoding: Encoding | None = None
-) -> PatternCounts:
-    """Count new rows under the names that a fitted ranking knows."""
+def count_for(table: Table, labelling: Labelling, names: Sequence[str]) -> PatternCounts:
+    """Count a second table under the first one's names."""
     labelling = located(table, labelling)
     columns = dict(zip(names, table.find(names, "detector column"), strict=True))
-    counter = Counter(labelling, columns, encoding, scoring=encoding is not None)
-    return counter.count(table.batches([*columns.values(), *labelling.roles().values()]))
+    batches = table.batches([*columns.values(), *labelling.roles().values()])
+    return Counter(labelling, columns, None).count(batches)
 
 
 def located(table: Table, labelling: Labelling) -> Labelling:
@@ -73,58 +72,41 @@ def located(table: Table, labelling: Labelling) -> Labelling:
 
 
 class Counter:
-    """`columns` maps each detector's name to its column. Scores keep the bins of `encoding`.
-
-    Rows for `scoring` get a warning for unseen values, where rows for fitting get an error for
-    stray words.
-    """
+    """`columns` maps each detector's name to its column. Scores keep the bins of `encoding`."""
 
     def __init__(
-        self,
-        labelling: Labelling,
-        columns: dict[str, str],
-        encoding: Encoding | None,
-        scoring: bool = False,
+        self, labelling: Labelling, columns: dict[str, str], encoding: Encoding | None
     ) -> None:
-        self._labelling, self._columns, self._scoring = labelling, columns, scoring
+        self._labelling, self._columns = labelling, columns
         self._frozen = {detector.name: detector for detector in encoding or ()}
         self._labels = Labels(labelling.label, labelling.positive)
         self._strays = Strays()
-        self._unseen: Unseen = {name: collections.Counter() for name in columns}
 
     def count(self, batches: Iterator[Batch]) -> PatternCounts:
         counts = accumulate(map(self._tally, batches))
         self._labels.finish()
-        if self._scoring:
-            report(self._unseen, strict=False)
-        else:
-            self._strays.check(counts)
+        self._strays.check(counts)
         return untagged(counts.settled() if len(counts) else counts)
 
     def _tally(self, batch: Batch) -> PatternCounts:
         batch, positive, repeats, weights = labelled_rows(batch, self._labels, self._labelling)
         observed = each(lambda name: self._observe(batch, name), self._columns, batch.rows)
-        observed += [
-            observe(TAG + role, column) for role, column in self._tags(batch, weights).items()
-        ]
-        return tally(observed, positive, repeats)
-
-    def _tags(self, batch: Batch, weights: Array | None) -> dict[str, Column]:
-        tags, labelling = {}, self._labelling
-        if weights is not None:
-            tags["weight"] = Column(weights)
-        if labelling.group:
-            tags["group"] = read_identifiers(batch, labelling.group)
-        if labelling.time:
-            tags["time"] = read_times(batch, labelling.time)
-        return tags
+        return tally(observed + observed_tags(batch, self._labelling, weights), positive, repeats)
 
     def _observe(self, batch: Batch, name: str) -> tuple[Detector, Array]:
         column = read_values(batch, self._columns[name])
-        if self._scoring:
-            self._unseen[name].update(self._frozen[name].strangers(column))
-        else:
-            self._strays.note(batch, name, self._columns[name], column)
+        self._strays.note(batch, name, self._columns[name], column)
         if name in self._frozen:
             return observe_binned(self._frozen[name], column)
         return observe(name, column)
+
+
+def observed_tags(
+    batch: Batch, labelling: Labelling, weights: Array | None
+) -> list[tuple[Detector, Array]]:
+    tags = {} if weights is None else {"weight": Column(weights)}
+    if labelling.group:
+        tags["group"] = read_identifiers(batch, labelling.group)
+    if labelling.time:
+        tags["time"] = read_times(batch, labelling.time)
+    return [observe(TAG + role, column) for role, column in tags.items()]

@@ -15,6 +15,8 @@ from rocfuse.reading.formats.streams import File, declared_encoding
 from rocfuse.reading.options import Expected, Options
 from rocfuse.reading.table import Batch, Table
 
+_JSON = (".json", ".jsonl", ".ndjson")
+
 
 def matching_paths(path: str) -> list[Path]:
     """The files that a path stands for: itself, a folder's files, or a pattern's matches."""
@@ -95,7 +97,7 @@ def _one_file(file: File, options: Options, expected: Expected) -> Table:
 
         return ParquetTable([file.path], file.name)
     text = start.decode(declared_encoding(start) or "utf-8", "ignore").lstrip()
-    if re.match(r'\{\s*["}]|\[\s*[\[{\]]', text):
+    if re.match(r'\{\s*["}]|\[\s*[\[{\]]', text) or (text and file.path.suffix.lower() in _JSON):
         from rocfuse.reading.formats.records import RecordsTable
 
         return RecordsTable(file, options)

@@ -140,3 +140,12 @@ def check_both_classes(negatives: float, positives: float, rows: str = "The tabl
             f"{rows} has no {'negative' if positives else 'positive'} rows. It needs both "
             f"classes: check the label column and {option('positive')}."
         )
+
+
+def check_same_positive(a: str | None, b: str | None) -> None:
+    """Sites may spell their labels differently, but one's yes must not be another's no."""
+    meanings = {_meaning(_as_value("1" if text is None else text)) for text in (a, b)}
+    if meanings in ({1, 0}, {1, -1}):
+        raise RocfuseError(
+            "These counts take opposite labels as positive. Count again with the same positive=."
+        )

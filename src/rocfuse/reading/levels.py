@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from rocfuse.common.arrays import Array
 from rocfuse.common.parallel import each
@@ -23,17 +23,14 @@ class LevelReader:
         self.unseen: Unseen = {name: Counter() for name in encoding.names}
 
     def batches(self, also: Sequence[str] = ()) -> Iterator[tuple[Batch, list[Array]]]:
-        return self.encode(self._table.batches([*self.columns, *also]))
-
-    def encode(self, batches: Iterable[Batch]) -> Iterator[tuple[Batch, list[Array]]]:
-        for batch in batches:
-            levels = self._levels(batch)
+        for batch in self._table.batches([*self.columns, *also]):
+            levels = self.levels(batch)
             if self._strict:
                 report(self.unseen, strict=True)
             yield batch, levels
         report(self.unseen, strict=False)
 
-    def _levels(self, batch: Batch) -> list[Array]:
+    def levels(self, batch: Batch) -> list[Array]:
         def encode(pair: tuple[Detector, str]) -> Array:
             detector, column = pair[0], read_values(batch, pair[1])
             self.unseen[detector.name].update(detector.strangers(column))

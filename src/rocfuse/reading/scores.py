@@ -143,7 +143,7 @@ def _score(batch: Batch, name: str) -> Array:
     if np.isnan(column.numbers).all():
         raise RocfuseError(
             f"{cell_text(batch, name, row)}. A score needs numbers or verdicts: recode its "
-            "categories in order, or let combine() rank them."
+            "categories in order (in pandas, .cat.codes), or let combine() rank them."
         )
     word = column.spellings[column.words[column.word_index[row]]]
     raise stray_word(cell_text(batch, name, row), name, word)

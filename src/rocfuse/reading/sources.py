@@ -131,17 +131,19 @@ def labelled(
 ) -> tuple[Table, Labelling]:
     """Fill the labelling's roles, each given as a column's name or as an array.
 
-    New rows need not carry the weights, counts or times that the first ones had.
+    New rows need not carry the weights, counts, groups or times that the first ones had.
     """
     given = {role: value for role, value in roles.items() if value is not None}
     arrays = {role: v for role, v in given.items() if not isinstance(v, str | int | np.integer)}
     kept = {role: name for role, name in labelling.roles().items() if name != f"<{role}>"}
-    names = {"label": "label"} | {role: kept[role] for role in ("label", "group") if role in kept}
+    names = {"label": kept.get("label", "label")}
     names |= {role: str(value) for role, value in given.items() if role not in arrays}
     table = rows_for(
         source, detectors, [name for role, name in names.items() if role not in arrays]
     )
-    names = {r: kept[r] for r in ("weight", "count") if r in kept and table.has(kept[r])} | names
+    names = {
+        r: kept[r] for r in ("weight", "count", "group") if r in kept and table.has(kept[r])
+    } | names
     if arrays:
         table = WithArrays(table, {f"<{role}>": values for role, values in arrays.items()})
     text = labelling.positive if positive is None else positive_text(positive)

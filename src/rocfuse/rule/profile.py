@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +11,7 @@ from rocfuse.common.documents import Document, require
 from rocfuse.counts.patterns import PatternCounts
 from rocfuse.encoding.encoding import Encoding
 from rocfuse.rule.decision import Decision
+from rocfuse.scorers.scored import Scored, level_counts
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,14 +24,14 @@ class Profile:
     """How many those were; 0 for known probabilities."""
 
     @classmethod
-    def of(cls, decision: Decision, parts: Sequence[PatternCounts]) -> Profile:
-        """The last part holds the rows that set the threshold."""
-        encoding, last = decision.ranking.encoding, parts[-1]
-        each = [level_counts(encoding, part) for part in parts]
-        chance = decision.probability_of(decision.ranking.score_entries(last))
-        mass = _cases_or_probabilities(last).sum(axis=0)
-        levels = tuple(np.sum(totals, axis=0) for totals in zip(*each, strict=True))
-        return cls(levels, float(chance @ mass / mass.sum()), sum(last.totals))
+    def of(cls, decision: Decision, scored: Scored, other: PatternCounts | None = None) -> Profile:
+        """`scored` holds the rows that set the threshold, and `other` any further ones."""
+        counts, levels = scored.counts, scored.levels
+        if other is not None:
+            levels = list(map(np.add, levels, level_counts(decision.ranking.encoding, other)))
+        mass = (counts.cases if any(counts.totals) else counts.mass).sum(axis=0)
+        rate = float(decision.probability_of(scored.scores) @ mass / mass.sum())
+        return cls(tuple(levels), rate, sum(counts.totals))
 
     def to_json(self) -> Document:
         levels = [t.tolist() if (t % 1).any() else t.astype(int).tolist() for t in self.levels]
@@ -42,16 +42,3 @@ class Profile:
         levels = tuple(np.array(totals, float) for totals in entry["levels"])
         require([t.shape for t in levels] == [(2, n + 1) for n in encoding.sizes], "profile")
         return cls(levels, float(entry["alarm_rate"]), int(entry["alarm_cases"]))
-
-
-def level_counts(encoding: Encoding, counts: PatternCounts) -> list[Array]:
-    both = _cases_or_probabilities(counts).astype(float)
-    levels = encoding.translate(counts.encoding, counts.levels)
-    return [
-        np.array([np.bincount(row, side, size + 1) for side in both])
-        for row, size in zip(levels, encoding.sizes, strict=True)
-    ]
-
-
-def _cases_or_probabilities(counts: PatternCounts) -> Array:
-    return counts.cases if any(counts.totals) else counts.mass

@@ -2,10 +2,18 @@
 
 from __future__ import annotations
 
+import math
+
 from rocfuse.certificate.aim import Aim
 from rocfuse.certificate.thresholds import Cut
 from rocfuse.common.errors import option, warn
 from rocfuse.common.wording import percent
+
+GROUP_AVERAGES = "These rates are averages over groups, in which a large group counts as one."
+REUSED_ROWS = (
+    "These rows have exactly the counts of those that shaped the rule. If they are the same rows, "
+    "they say nothing about new cases."
+)
 
 
 def remarks(aim: Aim, cut: Cut, randomized: bool) -> tuple[str, ...]:
@@ -13,7 +21,7 @@ def remarks(aim: Aim, cut: Cut, randomized: bool) -> tuple[str, ...]:
     if useless := trivial(aim, cut.fpr, cut.tpr, randomized):
         warn(useless)
         return (useless,)
-    if aim.miss_cost is not None and aim.prevalence is not None:
+    if aim.miss_cost is not None and aim.prevalence is not None and not math.isnan(cut.tpr):
         per_fpr, per_miss = aim.cost_weights(aim.prevalence)
         cost = per_fpr * cut.fpr + per_miss * (1 - cut.tpr)
         return (f"That costs {cost:.4g} a case. That no rule costs less is not guaranteed.",)

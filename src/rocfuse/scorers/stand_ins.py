@@ -10,7 +10,7 @@ from rocfuse.curve.sweep import Sweep
 from rocfuse.scorers.ranking import NO_SAFE_LEVEL
 from rocfuse.scorers.scorer import Additive, Scorer
 
-TRIAL_ROWS = 20_000  # over all detectors
+TRIAL_ROWS = 30_000  # over all detectors
 
 
 def choose_stand_ins(scorer: Scorer, counts: PatternCounts, usual: Sweep) -> list[int]:
@@ -22,20 +22,25 @@ def choose_stand_ins(scorer: Scorer, counts: PatternCounts, usual: Sweep) -> lis
     chosen = [NO_SAFE_LEVEL] * len(counts.encoding)
     guesses = [_quiet_levels(totals) for totals in counts.level_totals(counts.mass)]
     waiting = [index for index, detector in enumerate(counts.encoding) if not detector.has_missing]
-    levels, mass, cases = _some_negatives(counts, max(60, TRIAL_ROWS // max(len(waiting), 1)))
-    for attempt in range(2):
-        trials = [(index, guesses[index][attempt]) for index in waiting]
-        for (index, level), scores in zip(
-            trials, _scores(scorer, counts, levels, trials), strict=True
-        ):
-            if not _raises_alarms(scores, mass, cases, usual):
-                chosen[index] = level
-        waiting = [index for index in waiting if chosen[index] == NO_SAFE_LEVEL]
+    levels, mass, cases = _some_negatives(counts, max(60, TRIAL_ROWS // max(2 * len(waiting), 1)))
+    trials = [(index, level) for index in waiting for level in guesses[index]]
+    scores = _scores(scorer, counts, levels, trials).reshape(len(waiting), 2, len(mass))
+    for index, both in zip(waiting, scores, strict=True):
+        floor = _upper_quantile(both.max(axis=0), mass)
+        quieter = int((np.maximum(both, floor).astype(float) @ mass).argmin())
+        if not _raises_alarms(both[quieter], mass, cases, usual):
+            chosen[index] = guesses[index][quieter]
     return chosen
 
 
+def _upper_quantile(scores: Array, mass: Array) -> Array:
+    """Thresholds lie among the highest negatives, so only what happens there counts."""
+    order = np.argsort(scores)
+    return np.asarray(scores[order[max(int(np.searchsorted(np.cumsum(mass[order]), 0.7)) - 1, 0)]])
+
+
 def _quiet_levels(totals: Array) -> tuple[int, int]:
-    """The least suspicious level on its own, then the most: beside others it may be the reverse."""
+    """The least and the most suspicious level on its own: beside others, either may be quieter."""
     pooled = totals.sum(axis=0)
     window = np.ones(len(pooled) // 10 * 2 + 1)  # a score's single bins are too noisy
     rate = totals[1].sum() / pooled.sum()

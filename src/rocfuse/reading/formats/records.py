@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -34,7 +35,7 @@ class RecordsTable(GridTable):
         """The records, if the file is one JSON document rather than one on each line."""
         with self._file.text(self._encoding) as stream:
             text = stream.read(MAX_DOCUMENT + 1)
-        first, _, rest = text.strip().partition("\n")
+        first, *rest = re.split(r"[\r\n]", text.strip(), maxsplit=1)
         if first.startswith("{") and first.rstrip().endswith("}") and rest:
             return None
         if len(text) > MAX_DOCUMENT:

@@ -77,8 +77,8 @@ class File:
 
     def not_a_table(self) -> RocfuseError:
         return RocfuseError(
-            f"{self.name} is a binary file, not a table. Use CSV, TSV, Parquet, Excel (.xlsx), "
-            "JSON or ARFF."
+            f"{self.name} holds control bytes such as NUL: it is a binary file, not a table. "
+            "Use CSV, TSV, Parquet, Excel (.xlsx), JSON or ARFF."
         )
 
 
