@@ -16,13 +16,16 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Certificate",
+    "Check",
     "Combination",
     "Counts",
     "Curve",
+    "Explanation",
     "Point",
     "RocfuseError",
     "RocfuseWarning",
     "Rule",
+    "Selection",
     "auc",
     "best_ranges",
     "combine",
@@ -44,11 +47,17 @@ if TYPE_CHECKING:
     from rocfuse.api.point import Point
     from rocfuse.api.roc import auc, best_ranges, compare_auc, roc
     from rocfuse.api.rule import Rule
+    from rocfuse.api.selection import Selection
     from rocfuse.certificate.certificate import Certificate
     from rocfuse.reading.sources import read
+    from rocfuse.rule.explanation import Explanation
+    from rocfuse.rule.monitoring import Check
 else:
     # Imported on first use, so that `import rocfuse` and `rocfuse --help` start at once.
     _HOMES = {
+        "Explanation": "rule.explanation",
+        "Selection": "api.selection",
+        "Check": "rule.monitoring",
         "read": "reading.sources",
         "Point": "api.point",
         "best_ranges": "api.roc",

@@ -6,7 +6,17 @@ from pathlib import Path
 import rocfuse
 
 SOURCE = Path(rocfuse.__file__).parent
-CORE = ("common", "encoding", "counts", "curve", "scorers", "estimators", "certificate", "rule")
+CORE = (
+    "common",
+    "encoding",
+    "counts",
+    "curve",
+    "scorers",
+    "estimators",
+    "certificate",
+    "rule",
+    "studies",
+)
 OUTER = ("rocfuse.edges", "rocfuse.sklearn", "rocfuse.api", "rocfuse.reading")
 FRAMES_AND_OUTPUT = ("polars", "narwhals", "pandas", "matplotlib", "rich", "sqlglot")
 

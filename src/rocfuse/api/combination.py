@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from textwrap import fill
 from typing import Any
@@ -14,15 +14,18 @@ from rocfuse.api.curve import Curve
 from rocfuse.api.new_rows import same_rows, score_new
 from rocfuse.api.origins import RankedRows
 from rocfuse.api.rule import Rule
+from rocfuse.api.selection import Selection
 from rocfuse.api.sides import Sides
-from rocfuse.api.smaller import beside_full, compacted
+from rocfuse.api.smaller import beside_full, compacted, shortened
 from rocfuse.api.thresholding import Thresholder
 from rocfuse.certificate.aim import Aim
 from rocfuse.common.arrays import Array
+from rocfuse.common.errors import RocfuseError, check_whole, option
 from rocfuse.common.wording import counted
 from rocfuse.encoding.encoding import Encoding
 from rocfuse.encoding.unseen import report
 from rocfuse.estimators.estimate import Estimate
+from rocfuse.estimators.registry import estimator_named
 from rocfuse.reading.labels import check_both_classes
 from rocfuse.reading.levels import LevelReader
 from rocfuse.reading.sources import rows_for
@@ -119,6 +122,7 @@ class Combination:
         miss_cost: float | None = None,
         prevalence: float | None = None,
         compact: bool = False,
+        max_terms: int | None = None,
     ) -> Rule:
         """The best rule for one aim, certified on the held-out rows.
 
@@ -131,13 +135,33 @@ class Combination:
             false_alarm_cost: Or: with `miss_cost`, the costs whose expected sum is to be least.
             prevalence: The share of positives, for precision and costs; by default the table's.
             compact: A rule small enough for SQL. It says what detection it gives up.
+            max_terms: A rule of at most so many conditions, to read and sign. It says so too.
         """
         aim = Aim(max_fpr, min_tpr, min_precision, false_alarm_cost, miss_cost, prevalence)
         aim = aim.at(self._sides.prevalence)
-        if not compact or self._compact is self._full:
+        if max_terms is None and (not compact or self._compact is self._full):
             return Rule(self._full.record(aim, confidence, randomize))
         full = self._full.cut(aim, confidence, randomize)
-        return Rule(beside_full(self._compact.record(aim, confidence, randomize), full))
+        if max_terms is None:
+            return Rule(beside_full(self._compact.record(aim, confidence, randomize), full))
+        if randomize:
+            raise RocfuseError(
+                f"A short rule tosses no coins. Drop {option('randomize', True)} or "
+                f"{option('max_terms')}."
+            )
+        short = shortened(self._full, aim, confidence, check_whole("max_terms", max_terms, 1))
+        return Rule(beside_full(short, full))
+
+    def select(
+        self, max_fpr: float = 0.01, *, prices: Mapping[str, float] | None = None
+    ) -> Selection:
+        """What each detector adds at this budget, and the best subset at each size or price."""
+        return Selection(self._sides, max_fpr, prices, self._with_only)
+
+    def _with_only(self, names: list[str]) -> Combination:
+        sides = self._sides.only([name for name in self.detectors if name in names])
+        estimate = estimator_named(self._estimator)(sides.fitting, sides.seed)
+        return Combination(sides, estimate, self._estimator, self._notes)
 
     @cached_property
     def _compact(self) -> Thresholder:

@@ -7,12 +7,19 @@ from typing import Any
 import numpy as np
 
 from rocfuse.api.certifying import certified_on
+from rocfuse.api.checking import check
 from rocfuse.api.predicting import Predictor
 from rocfuse.certificate.certificate import Certificate
 from rocfuse.common.arrays import Array
 from rocfuse.common.documents import save_document
+from rocfuse.common.errors import RocfuseError
 from rocfuse.common.files import PathLike
 from rocfuse.encoding.encoding import Encoding
+from rocfuse.reading.cells import as_text
+from rocfuse.reading.levels import LevelReader
+from rocfuse.reading.sources import rows_for
+from rocfuse.rule.explanation import Explanation, explain
+from rocfuse.rule.monitoring import Check
 from rocfuse.rule.record import Record
 
 
@@ -87,6 +94,50 @@ class Rule:
     ) -> Rule:
         """The same rule, with rates and bounds from labelled rows that did not shape it."""
         return Rule(certified_on(self._record, rows, confidence, label=label, group=group))
+
+    def check(
+        self,
+        rows: Any,
+        confidence: float = 0.95,
+        *,
+        max_fpr: float | None = None,
+        label: Any = None,
+        positive: object = None,
+        count: Any = None,
+        group: Any = None,
+    ) -> Check:
+        """Whether the budget still holds on new rows, and what has shifted in them.
+
+        Rows without labels give the shifts alone. The budget and the columns' roles are the
+        rule's own, unless given here.
+        """
+        roles = {"label": label, "positive": positive, "count": count, "group": group}
+        return check(self._record, rows, max_fpr, confidence, **roles)
+
+    def explain(self, row: Any) -> Explanation:
+        """Which detectors pushed one row towards an alarm: pass a dict, or a table of one row."""
+        row = row.to_dict() if getattr(row, "ndim", 0) == 1 and hasattr(row, "index") else row
+        reader = LevelReader(rows_for(row, self.detectors), self.encoding)
+        (batch, levels), *more = reader.batches()
+        if batch.rows != 1 or more:
+            raise RocfuseError("explain takes a single row. Pass a dict, or a table of one row.")
+        values = [as_text(batch.cells(column))[0] or "missing" for column in reader.columns]
+        return explain(self._record, np.concatenate(levels), values)
+
+    def to_sql(self, dialect: str, table: str = "cases", column: str | None = None) -> str:
+        """A SELECT of the table's columns plus `alarm`, or `alarm_probability` if randomized.
+
+        The dialect is "duckdb", "sqlite", "postgres", "spark", "mysql", "bigquery" or "snowflake".
+        """
+        from rocfuse.edges.sql.query import to_sql
+
+        return to_sql(self._record, dialect, table, column)
+
+    def to_python(self) -> str:
+        """The text of one Python file, with `predict(row)`, that needs no other package."""
+        from rocfuse.edges.python import to_python
+
+        return to_python(self._record.decision)
 
     def save(self, path: PathLike) -> None:
         """Write strict JSON, which `rocfuse.load` opens. A failed write leaves the old file."""

@@ -78,6 +78,15 @@ class Sides:
         mass = np.sum([part.mass.sum(axis=1) for part in self.parts if all(part.totals)], axis=0)
         return float(mass[1] / mass.sum())
 
+    def resamplable(self) -> PatternCounts:
+        """The fitting cases, if there are enough to cut into folds."""
+        if min(self.fitting.totals) < 8:
+            raise RocfuseError(
+                "This needs at least 8 fitting rows of each class to resample, and there are "
+                f"{min(self.fitting.totals)}. Give it a larger labelled table."
+            )
+        return self.fitting
+
     def only(self, names: list[str]) -> Sides:
         """Fewer detectors on the same split."""
         return replace(self, exact=self.exact.only(names), names=names)

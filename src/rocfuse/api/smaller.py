@@ -5,9 +5,13 @@ from __future__ import annotations
 from dataclasses import replace
 
 from rocfuse.api.thresholding import Thresholder
-from rocfuse.certificate.thresholds import Cut
+from rocfuse.certificate.aim import Aim
+from rocfuse.certificate.bounds import allowed_errors
+from rocfuse.certificate.thresholds import Cut, measured_cut
 from rocfuse.common.errors import RocfuseError, option
-from rocfuse.common.wording import percent
+from rocfuse.common.wording import counted, percent
+from rocfuse.estimators.estimate import Estimate
+from rocfuse.rule.decision import Decision
 from rocfuse.rule.record import Record
 from rocfuse.scorers.ranking import Ranking
 
@@ -27,7 +31,37 @@ def compacted(full: Thresholder) -> Thresholder:
 
 
 def _fits_in_sql(ranking: Ranking) -> bool:
-    return 30 * ranking.scorer.cost + 70 * sum(ranking.encoding.sizes) < 900_000
+    from rocfuse.edges.sql.query import exports_everywhere
+
+    return exports_everywhere(Decision(ranking, ()))
+
+
+def shortened(full: Thresholder, aim: Aim, confidence: float | None, max_terms: int) -> Record:
+    """An OR of ANDs with at most so many conditions in all."""
+    from rocfuse.estimators.auto.training import careful_threads
+    from rocfuse.estimators.short.conditions import Candidates
+    from rocfuse.estimators.short.ladder import Ladder
+
+    with careful_threads():
+        candidates = Candidates.of(full.sides.exact)
+        ladder = Ladder(candidates, max_terms, _planned_fpr(full, aim, confidence))
+    ranking = ladder.ranking()
+    counts = candidates.counts.recoded(ranking.encoding)
+    method = f"a search for at most {counted(max_terms, 'condition')}"
+    rungs = Thresholder(full.sides, counts, Estimate(ranking.scorer, method))
+    cut = rungs.cut(aim, confidence, randomize=False)
+    decision, text = ladder.chosen(None if cut.score is None else int(cut.score) + (not cut.gamma))
+    return rungs.written(decision, text, aim, cut)
+
+
+def _planned_fpr(full: Thresholder, aim: Aim, confidence: float | None) -> float:
+    """The rate to aim the search at. It uses the number of held-out rows, and nothing in them."""
+    if aim.max_fpr is None:
+        return measured_cut(full.fitting_sweep(), aim, randomize=False).fpr
+    if confidence is None or full.held_sweep is None:
+        return aim.max_fpr
+    negatives = full.held_sweep.negatives
+    return 0.9 * (allowed_errors(negatives, aim.max_fpr, confidence) + 1) / (negatives + 1)
 
 
 def beside_full(record: Record, full: Cut) -> Record:

@@ -73,10 +73,11 @@ class Thresholder:
         sides = self.sides
         unseen = cut.certificate is not None or self._measured(aim) is not None
         rows = "known" if sides.known else "held-out" if unseen else "fitting"
-        if self.held is None:
-            profile = Profile.of(decision, Scored.of(self.ranking, self.fitting))
-        else:
-            profile = Profile.of(decision, self.held, self.fitting)
+        ranking = decision.ranking
+        held = self.held if ranking is self.ranking else sides.scored(ranking)
+        profile = Profile.of(
+            decision, held or Scored.of(ranking, self.fitting), self.fitting if held else None
+        )
         return Record(
             decision,
             text,

@@ -37,6 +37,11 @@ def percent(share: float, rounding: str = "nearest") -> str:
     return (text.rstrip("0").rstrip(".") if places else text) + "%"
 
 
+def points(difference: float) -> str:
+    """A difference of two rates, in percentage points."""
+    return f"{round(100 * difference, 1) + 0.0:+.1f}"
+
+
 def counted(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}" + ("" if amount == 1 else "s")
 

@@ -112,7 +112,8 @@ def _latest(counts: PatternCounts, plan: Plan, rng: np.random.Generator) -> Arra
     best = int(np.where(enough, np.abs(held - plan.negatives(total)), np.inf).argmin())
     if held[best] > max(spare(total), plan.negatives(total)):
         warn(
-            f"So many rows share a time that {held[best] / total:.0%} of the negatives are held out."
+            f"So many rows share a time that {held[best] / total:.0%} of the negatives are "
+            "held out."
         )
     return np.asarray(time >= cutoffs[best + 1])
 

@@ -35,7 +35,7 @@ class Labels:
         self._positive = 1.0 if positive is None else _as_value(positive)
         self._seen: Counter[Value] = Counter()
         self._spellings: dict[str, str] = {}
-        self._unlabelled = 0
+        self.unlabelled = 0
 
     def read(self, column: Column) -> tuple[Array, Array | None]:
         """Which rows are positive, and which have a label (None if all do)."""
@@ -56,7 +56,7 @@ class Labels:
         if column.word_index is not None:
             positive |= np.array([*map(self._is_positive, column.words), False])[column.word_index]
         missing = column.missing()
-        self._unlabelled += int(np.count_nonzero(missing))
+        self.unlabelled += int(np.count_nonzero(missing))
         return positive, ~missing if missing.any() else None
 
     def _is_positive(self, value: Value) -> bool:
@@ -76,8 +76,8 @@ class Labels:
         if len(negatives) > 1:
             advice = f"Pass one of these as {option('positive')}."
             raise self._refusal(f"never has the value {quoted(self._given)}", advice)
-        if self._unlabelled:
-            warn(f"Left out {counted(self._unlabelled, 'row')} with no label in {self._name}.")
+        if self.unlabelled:
+            warn(f"Left out {counted(self.unlabelled, 'row')} with no label in {self._name}.")
 
     def _usual(self, negatives: set[Value]) -> bool:
         letters = set(filter(_is_letter, self._seen))
@@ -149,3 +149,9 @@ def check_same_positive(a: str | None, b: str | None) -> None:
         raise RocfuseError(
             "These counts take opposite labels as positive. Count again with the same positive=."
         )
+
+
+def usual_positive(classes: list[object]) -> object:
+    """The one of two classes that means yes, if they are a usual pair; else None."""
+    meanings = [_meaning(_as_value(str(positive_text(value)))) for value in classes]
+    return classes[meanings.index(1)] if set(meanings) in ({1, 0}, {1, -1}) else None

@@ -45,4 +45,4 @@ def score_table(table: Table, labelling: Labelling, ranking: Ranking) -> Scored:
 
     counts = accumulate(parts())
     labels.finish()
-    return Scored(untagged(counts), totals, reader.unseen)
+    return Scored(untagged(counts), totals, reader.unseen, labels.unlabelled)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -116,8 +117,10 @@ def rows_for(source: Any, detectors: Sequence[str], roles: Sequence[str] = ()) -
     """Rows to score. For a single detector, its values alone will do."""
     if len(detectors) == 1 and not isinstance(source, str | os.PathLike | Mapping | Table | Source):
         records = isinstance(source, list | tuple) and source and isinstance(source[0], Mapping)
-        framed = hasattr(source, "columns") or hasattr(source, "collect_schema")
-        if not records and not framed and not getattr(getattr(source, "dtype", 0), "names", None):
+        framed: object = hasattr(source, "columns") or hasattr(source, "collect_schema")
+        framed = framed or getattr(getattr(source, "dtype", 0), "names", None)
+        matrix = re.fullmatch(r"Y\d+", detectors[0]) and getattr(source, "shape", ())[1:] > (1,)
+        if not (records or framed or matrix):
             return memory_table({detectors[0]: source})
     return as_table(source, Expected(tuple(roles), tuple(detectors)))
 

@@ -24,6 +24,8 @@ class Scored:
     levels: list[Array]
     """As `level_counts` gives them."""
     unseen: Unseen = field(default_factory=dict)
+    unlabelled: int = 0
+    """Rows that were left out."""
 
     @classmethod
     def of(cls, ranking: Ranking, counts: PatternCounts) -> Scored:

@@ -95,17 +95,21 @@ class Scorer:
     lookup: Lookup | None = None
 
     def score(self, keys: Array, encoding: Encoding) -> Array:
+        if self.lookup is None:
+            return self.unlisted(keys, encoding)
+        if keys is self.lookup.keys:
+            return self.lookup.scores
+        place = find(self.lookup.keys, keys)
+        scores, listed = np.empty(len(keys), np.int64), place >= 0
+        scores[listed] = self.lookup.scores[place[listed]]
+        scores[~listed] = self.unlisted(keys[~listed], encoding)
+        return scores
+
+    def unlisted(self, keys: Array, encoding: Encoding) -> Array:
         scores = np.full(len(keys), self.base, np.int64)
-        rest: Array | slice = slice(None)
-        if self.lookup is not None:
-            if keys is self.lookup.keys:
-                return self.lookup.scores
-            place = find(self.lookup.keys, keys)
-            rest = place < 0
-            scores[~rest] = self.lookup.scores[place[~rest]]
-        if self.terms and len(unlisted := keys[rest]):
-            levels = encoding.layout.unpack(unlisted)
-            scores[rest] += sum(term.score(levels) for term in self.terms)
+        if self.terms and len(keys):
+            levels = encoding.layout.unpack(keys)
+            scores += sum(term.score(levels) for term in self.terms)
         return scores
 
     @property

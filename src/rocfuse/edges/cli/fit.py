@@ -39,7 +39,9 @@ def check_request(options: Namespace) -> None:
 
 
 def rule_from(combination: Combination, options: Namespace) -> Rule:
-    rule = combination.rule(**pick(options, *AIMS, "confidence", "randomize", "compact"))
+    rule = combination.rule(
+        **pick(options, *AIMS, "confidence", "randomize", "compact", "max_terms")
+    )
     if options.output:
         save_rule(rule, options.output)
     return rule

@@ -146,6 +146,12 @@ def _rule(parser: ArgumentParser) -> None:
         help="alarm at random on ties, to spend the whole budget",
     )
     add("--compact", action="store_true", help="a rule small enough for SQL")
+    add(
+        "--max-terms",
+        type=int,
+        metavar="N",
+        help="a rule of at most N conditions, to read and sign",
+    )
     add("-o", "--output", metavar="RULE", help="save the rule as JSON")
 
 
@@ -200,6 +206,53 @@ def _scores(parser: ArgumentParser) -> None:
     add("--log", action="store_true", help="make the false-alarm axis logarithmic")
 
 
+def _checking(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--label", metavar="COL", help="the column with the truth (default: the rule's)")
+    add("--positive", metavar="V", help="the label to detect (default: the rule's)")
+    add("--count", metavar="COL", help="how many cases each row stands for")
+    add("--group", metavar="COL", help="rows with one value here count as one case")
+    add("--max-fpr", type=_share, metavar="R", help="the budget to check (default: the rule's)")
+    add("--confidence", type=_share, default=0.95, metavar="C", help="default: 0.95")
+
+
+def _exporting(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--to", choices=["sql", "python"], default="sql", help="default: sql")
+    add(
+        "--dialect",
+        metavar="NAME",
+        help="duckdb, sqlite, postgres, spark, mysql, bigquery or snowflake",
+    )
+    add(
+        "--table", default="cases", metavar="NAME", help="the table to select from (default: cases)"
+    )
+    add("--column", metavar="NAME", help="the new column's name (default: alarm)")
+    add("-o", "--output", metavar="FILE", help="default: standard output")
+
+
+def _budget(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--max-fpr",
+        type=_share,
+        default=0.01,
+        metavar="R",
+        help="the false-alarm budget (default: 0.01)",
+    )
+
+
+def _selecting(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("selecting").add_argument
+    add("--prices", metavar="A=1,B=5", help="a price for every detector")
+    add(
+        "--size",
+        type=int,
+        metavar="N",
+        help="keep at most N detectors (default: as few as do as well)",
+    )
+    add("--max-price", type=float, metavar="X", help="keep detectors for at most this total price")
+
+
 _COMMANDS = {
     "demo": ("run the main job on real data that needs no download", [_demo]),
     "fit": (
@@ -208,4 +261,13 @@ _COMMANDS = {
     ),
     "predict": ("write the input's rows plus an alarm column", [_rule_file, _table, _predicting]),
     "roc": ("analyse and compare single scores", [_table, _labels, _scores, _aim, _json]),
+    "check": (
+        "see whether the budget still holds on new rows; status 1 if it is broken",
+        [_rule_file, _table, _checking, _json],
+    ),
+    "export": ("write the rule as SQL or as one Python file", [_rule_file, _exporting]),
+    "select": (
+        "find which detectors to keep",
+        [_table, _labels, _budget, _selecting, _rule, _combining, _json],
+    ),
 }

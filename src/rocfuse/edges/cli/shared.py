@@ -42,9 +42,9 @@ def open_table(
     source = read(
         options.file if path is None else path,
         **pick(options, "sheet", "delimiter", "decimal", "encoding", "header_row", "truth"),
-        missing=_split(options.missing or ""),
-        categories=_split(options.categories or ""),
-        long=_split(options.long or ""),
+        missing=split_names(options.missing or ""),
+        categories=split_names(options.categories or ""),
+        long=split_names(options.long or ""),
     )
     return as_table(source, Expected(tuple(filter(None, roles)), tuple(detectors)))
 
@@ -65,10 +65,10 @@ def column_list(text: str | None, table: Table) -> list[str] | None:
     """Names separated by commas. One that holds a comma goes alone, or in double quotes."""
     if text is None or table.has(text):
         return None if text is None else [text]
-    return _split(text)
+    return split_names(text)
 
 
-def _split(text: str) -> list[str]:
+def split_names(text: str) -> list[str]:
     cells = next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True), [])
     return [name.strip() for name in cells if name]
 

@@ -20,7 +20,8 @@ class AdditiveMember:
     name = "an additive model"
     share = 0.5
 
-    def __init__(self, counts: PatternCounts) -> None:
+    def __init__(self, counts: PatternCounts, freedoms: Array = FREEDOMS) -> None:
+        self._freedoms = freedoms
         bends = len(counts.encoding) <= MAX_BENT_DETECTORS
         self._levels = counts.levels
         self._bases = [
@@ -40,7 +41,7 @@ class AdditiveMember:
         """For each freedom, the coefficients and then the intercept."""
         design, path = self._design(sample.pattern), []
         model = LogisticRegression(max_iter=300, warm_start=True)
-        for freedom in FREEDOMS:
+        for freedom in self._freedoms:
             model.set_params(C=freedom).fit(design, sample.label, sample.weight)
             path.append(np.r_[model.coef_[0], model.intercept_])
         return np.array(path)
@@ -50,7 +51,7 @@ class AdditiveMember:
 
     def choose(self, losses: Array) -> Array:
         """An average over the freedoms that fit about as well; a few rows cannot pick just one."""
-        return np.asarray(softmax(-losses - np.log(FREEDOMS) ** 2 / 4))
+        return np.asarray(softmax(-losses - np.log(self._freedoms) ** 2 / 4))
 
     def term(self, model: Array, settings: Array, scale: float) -> tuple[Term, float]:
         coefficients = settings @ model * scale

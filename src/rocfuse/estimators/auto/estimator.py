@@ -3,14 +3,10 @@
 from __future__ import annotations
 
 import math
-import warnings
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-from threadpoolctl import ThreadpoolController
 
 from rocfuse.common.arrays import Array, seeded
 from rocfuse.common.parallel import each
@@ -24,6 +20,7 @@ from rocfuse.estimators.auto.forest import ForestMember
 from rocfuse.estimators.auto.member import Member
 from rocfuse.estimators.auto.samples import FOLDS, Fold, Sample, make_folds, most_examples, pooled
 from rocfuse.estimators.auto.shrinkage import LEAST_CASES, best_strength, shrunk
+from rocfuse.estimators.auto.training import careful_threads
 from rocfuse.estimators.auto.tree_space import TreeSpace
 from rocfuse.estimators.estimate import Estimate
 from rocfuse.scorers.scorer import Lookup, Scorer
@@ -55,20 +52,13 @@ def estimate(counts: PatternCounts, seed: int, size: Size | None = None) -> Esti
     patterns = counts.merged()
     if len(patterns) == 1:
         return Estimate(Scorer(SCALE), "nothing: the detectors never vary in the fitting rows")
-    # One thread inside each fit, and many fits at once: sums then come out alike on any machine.
-    with _thread_pools().limit(limits=1), warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
+    with careful_threads():
         rng, size = seeded(seed, "auto"), size or Size()
         members = _members(patterns, size)
         recipe = _recipe(members, counts, len(patterns), rng)
         smooth = _blend(members, recipe, patterns, rng)
     scorer = _with_counts(smooth, recipe.strength, patterns, size)
     return Estimate(scorer, _in_words(members, recipe, patterns), recipe.out_of_fold)
-
-
-@cache
-def _thread_pools() -> Any:
-    return ThreadpoolController()
 
 
 def _members(patterns: PatternCounts, size: Size) -> list[Member[Any]]:

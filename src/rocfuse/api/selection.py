@@ -1,0 +1,104 @@
+"""The result of `Combination.select`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from rocfuse.api.sides import Sides
+from rocfuse.common.arrays import Array
+from rocfuse.common.errors import RocfuseError, check_share, option
+from rocfuse.common.wording import listed, percent, points, printable, quoted, table
+from rocfuse.reading.frames import MemoryTable
+
+if TYPE_CHECKING:
+    from rocfuse.api.combination import Combination
+
+
+class Selection:
+    """What each detector adds, and the best subsets. All of it comes from the fitting rows."""
+
+    def __init__(
+        self,
+        sides: Sides,
+        max_fpr: float,
+        prices: Mapping[str, float] | None,
+        refit: Callable[[list[str]], Combination],
+    ) -> None:
+        from rocfuse.studies.selection import select
+
+        self._refit, self._priced = refit, prices is not None
+        self.max_fpr = check_share("max_fpr", max_fpr)
+        costs = None if prices is None else _in_order(prices, sides.fitting.encoding.names)
+        found = select(sides.resamplable(), self.max_fpr, costs, sides.seed)
+        self.gains = found.gains
+        self.subsets = found.subsets
+        self.detectors = list(found.suggested.detectors)
+        """The smallest or cheapest subset that does as well as any, within noise."""
+
+    def combination(
+        self, *, size: int | None = None, max_price: float | None = None
+    ) -> Combination:
+        """The suggested subset, or the best within a size or price, on the original split."""
+        return self._refit(self._within(size, max_price))
+
+    def _within(self, size: int | None, max_price: float | None) -> list[str]:
+        if size is None and max_price is None:
+            return self.detectors
+        allowed = [
+            subset
+            for subset in self.subsets
+            if (size is None or len(subset.detectors) <= size)
+            and (max_price is None or subset.price <= max_price)
+        ]
+        if not allowed:
+            raise RocfuseError(
+                f"No subset is that small or cheap. Raise {option('size')} or "
+                f"{option('max_price')}."
+            )
+        return list(max(allowed, key=lambda subset: subset.tpr).detectors)
+
+    def __str__(self) -> str:
+        gains = [
+            [g.detector, points(g.gain), " to ".join(map(points, g.interval))] for g in self.gains
+        ]
+        subsets = [
+            [
+                f"{s.price:g}",
+                percent(s.tpr),
+                " to ".join(map(percent, s.interval)),
+                listed(s.detectors, 6),
+            ]
+            for s in self.subsets
+        ]
+        return "\n\n".join(
+            [
+                f"Detection at {percent(self.max_fpr)} false alarms, cross-validated on the "
+                "fitting rows. "
+                "The search flatters\nthe subsets that it picks; only a rule's certificate "
+                "is a guarantee.",
+                table(["detector", "adds (points)", "95% interval"], gains),
+                table(
+                    ["price" if self._priced else "size", "detects", "95% interval", "best subset"],
+                    subsets,
+                ),
+                f"As good as any, within noise: {printable(', '.join(self.detectors))}",
+            ]
+        )
+
+    __repr__ = __str__
+
+
+def _in_order(prices: Mapping[str, float], names: list[str]) -> Array:
+    found = MemoryTable({name: [] for name in names}).find(list(map(str, prices)), "detector")
+    given = dict(zip(found, prices.values(), strict=True))
+    if absent := [name for name in names if name not in given]:
+        raise RocfuseError(
+            f"There is no price for {listed(map(quoted, absent))}. Give one for each detector."
+        )
+    costs = np.array([given[name] for name in names], float)
+    if not (np.isfinite(costs) & (costs >= 0)).all():
+        raise RocfuseError("A price must be a finite number, 0 or more.")
+    return costs

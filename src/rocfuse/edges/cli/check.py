@@ -1,0 +1,22 @@
+"""`rocfuse check`."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from dataclasses import asdict
+
+from rocfuse.edges.cli.shared import open_rule, open_table, pick, print_json
+from rocfuse.rule.monitoring import BROKEN
+
+
+def run(options: Namespace) -> int:
+    rule = open_rule(options.rule)
+    rows = open_table(options, detectors=rule.detectors, label=rule._record.labelling.label)
+    result = rule.check(
+        rows, **pick(options, "label", "positive", "count", "group", "max_fpr", "confidence")
+    )
+    if options.json:
+        print_json(asdict(result))
+    else:
+        print(result)
+    return int(result.verdict == BROKEN)

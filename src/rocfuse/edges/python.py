@@ -1,0 +1,54 @@
+"""A rule as one Python file: `standalone.py` with the rule's data filled in."""
+
+from __future__ import annotations
+
+import json
+from importlib import resources
+
+from rocfuse.common.documents import Document
+from rocfuse.encoding.column import BLANKS
+from rocfuse.encoding.detector import Detector
+from rocfuse.rule.decision import Decision
+from rocfuse.scorers.ranking import FLOOR
+from rocfuse.scorers.scorer import Term
+from rocfuse.scorers.trees import Trees
+
+
+def to_python(decision: Decision) -> str:
+    ranking, listed = decision.ranking, {}
+    if (lookup := ranking.scorer.lookup) is not None:
+        patterns = ranking.encoding.layout.unpack(lookup.keys).T.tolist()
+        listed = {
+            ",".join(map(str, p)): s for p, s in zip(patterns, lookup.scores.tolist(), strict=True)
+        }
+    rule = {
+        "detectors": list(map(_detector, ranking.encoding, ranking.stand_ins)),
+        "blanks": BLANKS,
+        "floor": FLOOR,
+        "listed": listed,
+        "base": ranking.scorer.base,
+        "terms": list(map(_term, ranking.scorer.terms)),
+        "steps": decision.steps,
+    }
+    template = resources.files("rocfuse.edges").joinpath("standalone.py").read_text()
+    # Users' text goes in as JSON inside one string literal, so none of it can become code.
+    return template.replace(
+        'json.loads("{}")', f"json.loads({json.dumps(rule, separators=(',', ':'))!r})"
+    )
+
+
+def _detector(detector: Detector, stand_in: int) -> Document:
+    return {
+        "name": detector.name,
+        "words": detector.word_levels,
+        "numbers": list(detector.number_levels.items()),
+        "cuts": detector.cuts.tolist() if len(detector.values) else None,
+        "cut_goes_up": detector.cut_goes_up,
+        "missing": detector.missing_level if detector.has_missing else stand_in,
+    }
+
+
+def _term(term: Term) -> Document:
+    if isinstance(term, Trees):
+        return term.to_json() | {"roots": term.roots.tolist(), "right": term.right.tolist()}
+    return term.to_json()

@@ -1,0 +1,1 @@
+"""A rule as one SELECT that gives the very same verdicts."""

@@ -1,0 +1,75 @@
+"""A rocfuse rule that needs nothing but Python.
+
+    predict({"scanner": 0.7, "flag": True})   # 1 for an alarm, 0 for none
+    alarm_probability({"scanner": 0.7, "flag": True})
+
+A row maps each detector's name to its output. None, NaN and unknown text count as missing.
+"""
+
+from __future__ import annotations
+
+import bisect
+import json
+import math
+import random
+from collections.abc import Mapping
+from typing import Any
+
+RULE: dict[str, Any] = json.loads("{}")
+
+
+def predict(row: Mapping[str, Any]) -> int:
+    return int(random.random() < alarm_probability(row))
+
+
+def alarm_probability(row: Mapping[str, Any]) -> float:
+    levels = [_level(detector, row[detector["name"]]) for detector in RULE["detectors"]]
+    if -1 in levels:  # missing for the first time, with no level that is safe to assume
+        score = RULE["floor"]
+    elif (score := RULE["listed"].get(",".join(map(str, levels)))) is None:
+        score = RULE["base"] + sum(_TERMS[term["type"]](term, levels) for term in RULE["terms"])
+    return float(next((chance for start, chance in RULE["steps"][::-1] if score >= start), 0))
+
+
+def _level(detector: dict[str, Any], value: Any) -> int:
+    if isinstance(value, str):
+        value = value.translate(dict.fromkeys(map(ord, RULE["blanks"]), " ")).strip(" ").lower()
+        if value in detector["words"]:
+            return int(detector["words"][value])
+    number = _number(value)
+    if math.isnan(number):
+        return int(detector["missing"])
+    if detector["cuts"] is None:
+        return int(dict(detector["numbers"]).get(number, detector["missing"]))
+    search = bisect.bisect_right if detector["cut_goes_up"] else bisect.bisect_left
+    return search(detector["cuts"], number)
+
+
+def _number(value: Any) -> float:
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        return math.nan
+    whole = abs(number) >= 2**53 and str(value).lstrip("-").isdecimal()
+    return int(value) if whole else number
+
+
+def _additive(term: dict[str, Any], levels: list[int]) -> int:
+    return sum(table[level] for table, level in zip(term["tables"], levels, strict=True))
+
+
+def _trees(term: dict[str, Any], levels: list[int]) -> int:
+    ranks = [ranks[levels[detector]] for detector, ranks in term["views"]]
+    view, number, right, total = term["view"], term["number"], term["right"], 0
+    for node in term["roots"]:
+        while view[node] >= 0:
+            node = node + 1 if ranks[view[node]] <= number[node] else right[node]
+        total += number[node]
+    return _stairs(term["link"], total) if term["link"] else total
+
+
+def _stairs(stairs: dict[str, Any], value: float) -> int:
+    return int(stairs["values"][bisect.bisect_right(stairs["starts"], value)])
+
+
+_TERMS = {"additive": _additive, "trees": _trees}

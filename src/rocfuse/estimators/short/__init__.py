@@ -1,0 +1,1 @@
+"""Rules short enough to read and sign: an OR of ANDs of simple conditions."""

@@ -1,0 +1,116 @@
+"""The simple conditions that a short rule may use."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rocfuse.common.arrays import Array
+from rocfuse.counts.patterns import PatternCounts, separation
+from rocfuse.encoding.detector import FEW_LEVELS, Detector
+from rocfuse.encoding.encoding import Encoding
+from rocfuse.encoding.levels import fitted
+
+MAX_CONDITIONS = 1500
+MAX_PATTERNS = 12_000
+_TAILS = np.array([0.001, 0.003, 0.007, 0.015, 0.03, 0.05, 0.075])
+
+
+@dataclass(frozen=True, eq=False)
+class Condition:
+    detector: int
+    levels: Array
+    """Which levels meet it. There is one entry more, for a first missing value: it meets none."""
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    counts: PatternCounts
+    """The fitting cases, with each score cut at round numbers."""
+    conditions: list[Condition]
+    met: Array
+    """Shaped (conditions, examples): ones and zeros, as floats so that counting is multiplying."""
+    shares: Array
+    """Shaped (2, examples): each example's part of the false-alarm and detection rates."""
+
+    @classmethod
+    def of(cls, exact: PatternCounts, cuts: int = 24) -> Candidates:
+        totals = exact.level_totals(exact.mass)
+        detectors = [
+            _rounded(d, cases, cuts) for d, cases in zip(exact.encoding, totals, strict=True)
+        ]
+        counts = exact.recoded(Encoding(detectors)).merged()
+        conditions: list[Condition] = []
+        for index in np.argsort([-separation(both) for both in totals], kind="stable").tolist():
+            if len(conditions) < MAX_CONDITIONS:
+                conditions += [Condition(index, levels) for levels in _level_sets(detectors[index])]
+        patterns, mass = _examples(counts)
+        met = [c.levels.take(counts.levels[c.detector][patterns]) for c in conditions]
+        shares = mass / mass.sum(axis=1, keepdims=True)
+        return cls(
+            counts,
+            conditions,
+            np.array(met, np.float32).reshape(-1, len(patterns)),
+            shares.astype(np.float32),
+        )
+
+
+def _examples(counts: PatternCounts) -> tuple[Array, Array]:
+    """All patterns, or an evenly spaced sample by mass of each class."""
+    if len(counts) <= MAX_PATTERNS:
+        return np.arange(len(counts)), counts.mass
+    marks = (np.arange(MAX_PATTERNS // 2) + 0.5) / (MAX_PATTERNS // 2)
+    picks = [np.searchsorted(np.cumsum(side) / side.sum(), marks) for side in counts.mass]
+    mass = np.array([np.bincount(pick, minlength=len(counts)) for pick in picks])
+    patterns = np.flatnonzero(mass.any(axis=0))
+    return patterns, mass[:, patterns]
+
+
+def _rounded(detector: Detector, cases: Array, most: int) -> Detector:
+    """A score cut at the roundest numbers near its quantiles, before anything is certified."""
+    kept = fitted(detector, cases)
+    if kept.bins is None or not len(kept.bins):
+        return kept
+    numbers = cases[:, : len(detector.values)]
+    below = np.cumsum(numbers, axis=1) / np.maximum(numbers.sum(axis=1, keepdims=True), 1)
+    body = np.searchsorted(below.mean(axis=0), np.linspace(0, 1, most + 1)[1:-1])
+    tails = np.searchsorted(below[0], np.r_[_TAILS, 1 - _TAILS])
+    marks = np.unique(np.r_[body, tails].clip(0, len(detector.values) - 2))
+    if detector.bins is not None:  # counted under frozen cuts, which are all there is
+        bins = detector.bins[marks]
+    else:
+        slack = np.diff(np.r_[0, marks, len(detector.values) - 2]) // 4
+        lows, highs = detector.values[marks - slack[:-1]], detector.values[marks + 1 + slack[1:]]
+        bins = np.unique(list(map(_roundest, lows.tolist(), highs.tolist())))
+    firsts = np.searchsorted(detector.values, bins)
+    bins, firsts = (array[np.unique(firsts, return_index=True)[1]] for array in (bins, firsts))
+    return replace(kept, values=detector.values[np.r_[0, firsts]], bins=bins)
+
+
+def _roundest(low: float, high: float) -> float:
+    """The number with the fewest digits above `low` and up to `high`."""
+    if not math.isfinite(high - low):
+        return high
+    coarse = -math.floor(math.log10(max(abs(low), abs(high)))) - 1
+    tries = (
+        round(low / 2 + high / 2, places) + 0.0 for places in range(max(coarse, -307), coarse + 18)
+    )
+    return next((cut for cut in tries if low < cut <= high), high)
+
+
+def _level_sets(detector: Detector) -> list[Array]:
+    """Each can be said in one comparison."""
+    level, numbers = np.arange(detector.size + 1), len(detector.values)
+    sets = [(level >= cut) & (level < numbers) for cut in range(1, numbers)]
+    sets += [level < cut for cut in range(1, numbers)]
+    inner = range(1, numbers - 1) if detector.bins is None else ()
+    others = range(numbers - (numbers == 1), min(detector.size, numbers + 4 * FEW_LEVELS))
+    sets += [level == one for one in (*inner, *others)]
+    if detector.has_missing:
+        sets.append(level < detector.missing_level)
+    if detector.is_verdict:
+        sets.append((level != numbers - 1) & (level < detector.size))
+    distinct = {chosen.tobytes(): chosen for chosen in sets if not chosen[:-1].all()}
+    return list(distinct.values())

@@ -1,0 +1,142 @@
+"""Nested short rules, from strict to loose, fixed on the fitting rows.
+
+Scoring a row by how many of them it meets makes them an ordinary ranking, so the usual
+certificate picks one: it is the same as testing them in order and stopping at the first failure.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from rocfuse.encoding.encoding import Encoding
+from rocfuse.estimators.short.conditions import Candidates, Condition
+from rocfuse.estimators.short.search import Clauses, Search, size, with_clause
+from rocfuse.rule.conditions import Phrase, condition, join
+from rocfuse.rule.decision import Decision
+from rocfuse.scorers.ranking import Ranking
+from rocfuse.scorers.scorer import Scorer, Stairs
+from rocfuse.scorers.trees import LEAF, Trees, View
+
+MAX_RUNGS = 40  # on each side of the rule that the search found
+
+
+class Ladder:
+    def __init__(self, candidates: Candidates, max_terms: int, max_fpr: float) -> None:
+        self._conditions, self._search = candidates.conditions, Search(candidates, max_terms)
+        self._encoding = candidates.counts.encoding
+        best = self._search.best(max_fpr)
+        stricter, looser = (list(self._walk(best, loosen, max_fpr)) for loosen in (False, True))
+        self.rungs = [rung for rung in (*looser[::-1], best, *stricter) if rung]
+        """Loosest first: a row scores n or more just when it meets `rungs[n - 1]`."""
+
+    def _walk(self, clauses: Clauses, loosen: bool, max_fpr: float) -> Iterator[Clauses]:
+        """Each step gains the most detection for its false alarms, or loses the least."""
+        for _ in range(MAX_RUNGS):
+            options, now = list(self._neighbours(clauses, loosen)), self._search.rates(clauses)
+            if not options or (loosen and now[0] > 3 * max_fpr + 0.01):
+                return
+            fpr, tpr = np.abs([self._search.rates(option) - now for option in options]).T
+            slope = (tpr + 1e-4) / (fpr + 1e-4)
+            clauses = options[int(slope.argmax() if loosen else slope.argmin())]
+            yield clauses
+
+    def _neighbours(self, clauses: Clauses, loosen: bool) -> Iterator[Clauses]:
+        room = size(clauses) < self._search.max_terms and len(self._conditions)
+        for place, clause in enumerate(clauses):
+            for n, old in enumerate(clause):
+                rest = clause[:n] + clause[n + 1 :]
+                yield from (
+                    with_clause(clauses, place, (*rest, new)) for new in self._next(old, loosen)
+                )
+                if loosen and rest:
+                    yield with_clause(clauses, place, rest)
+            if not loosen:
+                yield with_clause(clauses, place, None)
+                yield from self._added(clauses, place, clause, loosen) if room else ()
+        if loosen and room:
+            yield from self._added(clauses, len(clauses), (), loosen)
+
+    def _next(self, old: int, loosen: bool) -> list[int]:
+        """The nearest wider or narrower condition on the same detector."""
+        own, nested = self._conditions[old], {}
+        for index, other in enumerate(self._conditions):
+            inner, outer = (own, other) if loosen else (other, own)
+            if (
+                other.detector == own.detector
+                and index != old
+                and (outer.levels >= inner.levels).all()
+            ):
+                nested[index] = abs(int(other.levels.sum()) - int(own.levels.sum()))
+        return [index for index, gap in nested.items() if gap == min(nested.values())]
+
+    def _added(
+        self, clauses: Clauses, place: int, clause: tuple[int, ...], loosen: bool
+    ) -> Iterator[Clauses]:
+        after = self._search.completions(with_clause(clauses, place, None), clause)
+        fpr, tpr = np.abs(after - self._search.rates(clauses)[:, None])
+        slope = (tpr + 1e-4) / (fpr + 1e-4)
+        if len(useful := np.flatnonzero((tpr if loosen else fpr) > 1e-6)):
+            new = useful[slope[useful].argmax() if loosen else slope[useful].argmin()]
+            yield with_clause(clauses, place, (*clause, int(new)))
+
+    def ranking(self) -> Ranking:
+        every = Encoding(replace(detector, has_missing=True) for detector in self._encoding)
+        terms = tuple(self._term(rung, every) for rung in self.rungs)
+        return Ranking(every, Scorer(1, terms=terms), lambda: [0] * len(every))
+
+    def chosen(self, least_score: int | None) -> tuple[Decision, str]:
+        """The one rule that alarms from this score up, on only the detectors that it names."""
+        if least_score is None or least_score > len(self.rungs):
+            return Decision(self._bare(()), ()), "NEVER"
+        if least_score <= 0:
+            return Decision(self._bare(()), ((0, 1.0),)), "ALWAYS"
+        clauses = self.rungs[least_score - 1]
+        phrases = [
+            join("AND", [self._phrase(index) for index in sorted(c, key=self._order)])
+            for c in clauses
+        ]
+        return Decision(self._bare(clauses), ((1, 1.0),)), join("OR", phrases).text
+
+    def _order(self, index: int) -> tuple[int, int]:
+        return self._conditions[index].detector, index
+
+    def _phrase(self, index: int) -> Phrase:
+        found = self._conditions[index]
+        return condition(self._encoding.detectors[found.detector], found.levels[:-1])
+
+    def _bare(self, clauses: Clauses) -> Ranking:
+        """A first missing value meets no condition: it takes such a level, or one of its own."""
+        used: dict[int, list[Condition]] = {} if clauses else {0: []}
+        for found in (self._conditions[index] for clause in clauses for index in clause):
+            used.setdefault(found.detector, []).append(found)
+        detectors, stand_ins = [], []
+        for index in sorted(used):
+            detector = self._encoding.detectors[index]
+            quiet = int(sum((c.levels for c in used[index]), np.zeros(detector.size + 1)).argmin())
+            detectors.append(
+                replace(detector, has_missing=detector.has_missing or quiet == detector.size)
+            )
+            stand_ins.append(min(quiet, detectors[-1].size - 1))
+        encoding = Encoding(detectors)
+        terms = (self._term(clauses, encoding),) if clauses else ()
+        return Ranking(encoding, Scorer(1, terms=terms), stand_ins.copy)
+
+    def _term(self, clauses: Clauses, encoding: Encoding) -> Trees:
+        """One tree for each clause, scoring 1 if any is met."""
+        views: list[View] = []
+        view, number = [], []
+        for clause in clauses:
+            for found in (self._conditions[index] for index in clause):
+                detector = encoding.names.index(self._encoding.names[found.detector])
+                view += [len(views), LEAF]
+                number += [0, 0]
+                views.append(
+                    View(detector, found.levels[: encoding.sizes[detector]].astype(np.int32))
+                )
+            view.append(LEAF)
+            number.append(1)
+        link = Stairs(np.array([1]), np.array([0, 1]))
+        return Trees(tuple(views), np.array(view), np.array(number), link)

@@ -1,0 +1,118 @@
+"""The search for the best OR of ANDs at a false-alarm rate."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from rocfuse.common.arrays import Array
+from rocfuse.common.progress import tracked
+from rocfuse.estimators.short.conditions import Candidates
+
+Clauses: TypeAlias = tuple[tuple[int, ...], ...]
+"""Alarm when all the conditions of any one clause are met. Conditions go by their index."""
+Merit: TypeAlias = Callable[[Array, Array], Array]
+"""Of false-alarm and detection rates; more is better."""
+
+PAIR_STARTS = 150
+
+
+def size(clauses: Clauses) -> int:
+    return sum(map(len, clauses))
+
+
+def with_clause(clauses: Clauses, place: int, clause: tuple[int, ...] | None) -> Clauses:
+    return (*clauses[:place], *([] if clause is None else [clause]), *clauses[place + 1 :])
+
+
+class Search:
+    def __init__(self, candidates: Candidates, max_terms: int) -> None:
+        self.met, self.shares, self.max_terms = candidates.met, candidates.shares, max_terms
+        # A condition must earn its place: a fraction of a point, and more than one case.
+        self._toll = max(0.002, 1.2 / (candidates.counts.totals[1] or np.inf))
+
+    def alarms(self, clauses: Clauses) -> Array:
+        quiet = np.ones(self.met.shape[1], np.float32)
+        for clause in clauses:
+            quiet *= 1 - self.met[list(clause)].prod(axis=0)
+        return 1 - quiet
+
+    def rates(self, clauses: Clauses) -> Array:
+        return np.asarray(self.shares @ self.alarms(clauses))
+
+    def completions(self, others: Clauses, clause: tuple[int, ...]) -> Array:
+        """Shaped (2, conditions): the rates of `others` OR (`clause` AND each condition)."""
+        alarms = self.alarms(others)
+        gained = self.shares * ((1 - alarms) * self.alarms((clause,)))
+        return np.asarray((self.shares @ alarms)[:, None] + gained @ self.met.T)
+
+    def best(self, max_fpr: float) -> Clauses:
+        """Prices on false alarms lead to different shapes; each is then fitted to the budget."""
+
+        def within(fpr: Array, tpr: Array) -> Array:
+            return np.where(fpr <= max_fpr * (1 + 1e-5) + 1e-9, tpr - 1e-3 * fpr, -fpr)
+
+        found, low, high = [(), self._grown((), within)], 0.02, 2 / max(max_fpr, 1e-4)
+        for _ in tracked(range(7 if len(self.met) else 0), "Searching short rules", 7):
+            price = float(np.sqrt(low * high))
+            clauses = self._grown((), lambda fpr, tpr, price=price: tpr - price * fpr)  # type: ignore[misc]
+            low, high = (price, high) if self.rates(clauses)[0] > max_fpr else (low, price)
+            found.append(self._grown(self._polished(clauses, within), within))
+        return max(found, key=lambda clauses: self._worth(clauses, within))
+
+    def _worth(self, clauses: Clauses, merit: Merit) -> float:
+        fpr, tpr = self.rates(clauses)
+        return float(merit(fpr, tpr)) - self._toll * size(clauses)
+
+    def _grown(self, clauses: Clauses, merit: Merit) -> Clauses:
+        while len(self.met) and size(clauses) < self.max_terms:
+            larger = [self._polished(option, merit) for option in self._additions(clauses, merit)]
+            best = max(larger, key=lambda option: self._worth(option, merit))
+            if self._worth(best, merit) <= self._worth(clauses, merit):
+                break
+            clauses = best
+        return clauses
+
+    def _additions(self, clauses: Clauses, merit: Merit) -> list[Clauses]:
+        options = [self._completed(clauses, n, c, merit) for n, c in enumerate([*clauses, ()])]
+        if size(clauses) + 2 <= self.max_terms:
+            options.append((*clauses, self._best_pair(clauses, merit)))
+        return options
+
+    def _completed(
+        self, clauses: Clauses, place: int, clause: tuple[int, ...], merit: Merit
+    ) -> Clauses:
+        fpr, tpr = self.completions(with_clause(clauses, place, None), clause)
+        return with_clause(clauses, place, (*clause, int(merit(fpr, tpr).argmax())))
+
+    def _best_pair(self, clauses: Clauses, merit: Merit) -> tuple[int, int]:
+        """Two at once, since neither half of an XOR is worth anything alone."""
+        alarms = self.alarms(clauses)
+        left = self.shares * (1 - alarms)
+        alone = left @ self.met.T
+        starts = np.argsort(alone[0] - alone[1], kind="stable")[:PAIR_STARTS]
+        fpr, tpr = (
+            (self.met[starts] * side) @ self.met.T + done
+            for side, done in zip(left, self.shares @ alarms, strict=True)
+        )
+        first, second = np.unravel_index(merit(fpr, tpr).argmax(), fpr.shape)
+        return int(starts[first]), int(second)
+
+    def _polished(self, clauses: Clauses, merit: Merit) -> Clauses:
+        """Swap or drop one condition at a time for as long as that helps."""
+        worth = self._worth(clauses, merit)
+        while True:
+            options = []
+            for place, clause in enumerate(clauses):
+                for n in range(len(clause)):
+                    rest = clause[:n] + clause[n + 1 :]
+                    options += [
+                        self._completed(clauses, place, rest, merit),
+                        with_clause(clauses, place, rest or None),
+                    ]
+            best = max(options, key=lambda option: self._worth(option, merit), default=clauses)
+            if self._worth(best, merit) <= worth + 1e-6:
+                return clauses
+            clauses, worth = best, self._worth(best, merit)

@@ -1,0 +1,122 @@
+"""How well subsets of the detectors do, and the search among them."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import TypeAlias
+
+import numpy as np
+
+from rocfuse.common.arrays import Array, seeded
+from rocfuse.common.parallel import each
+from rocfuse.counts.patterns import PatternCounts
+from rocfuse.curve.areas import mean_detection
+from rocfuse.estimators.auto.additive import AdditiveMember
+from rocfuse.estimators.auto.forest import ForestMember
+from rocfuse.estimators.auto.samples import FOLDS, make_folds, pooled
+from rocfuse.estimators.auto.tree_space import TreeSpace
+from rocfuse.studies.resampling import sweeper
+
+Subset: TypeAlias = frozenset[int]
+
+EXHAUSTIVE = 6  # up to this many detectors, every subset is tried
+RETRIED = 4  # past it, each step tries again only the most promising few
+FORWARD_STEPS = 8
+TRAINING_EXAMPLES = 4000
+
+
+class Trials:
+    """Out-of-fold scores from a quick form of the default estimator, on folds that never change."""
+
+    def __init__(
+        self, counts: PatternCounts, max_fpr: float, seed: int, advance: Callable[[int], None]
+    ) -> None:
+        rng, self._advance = seeded(seed, "select"), advance
+        self._reach, self._seed = min(1.0, max(2 * max_fpr, 1e-3)), seed % 2**31
+        self._folds = [
+            replace(
+                fold,
+                train=fold.train.thinned(TRAINING_EXAMPLES, rng),
+                test=fold.test.thinned(5000, rng),
+            )
+            for fold in make_folds(counts, FOLDS, rng)
+        ]
+        self.test = pooled([fold.test for fold in self._folds])
+        patterns = counts.merged()
+        self._patterns = replace(
+            patterns, tags={"entry": np.arange(len(patterns))}
+        )  # keeps rows apart
+        first: dict[bytes, int] = {}
+        self._original = [
+            first.setdefault(row.tobytes(), n) for n, row in enumerate(patterns.levels)
+        ]
+        self._scores: dict[Subset, Array] = {frozenset(): np.zeros(len(self.test))}
+        self.merit: dict[Subset, float] = {}
+
+    def _distinct(self, subset: Subset) -> Subset:
+        """Copies of a column are one detector, so that a second one adds exactly nothing."""
+        return frozenset(self._original[index] for index in subset)
+
+    def scores(self, subset: Subset) -> Array:
+        return self._scores[self._distinct(subset)]
+
+    def run(self, subsets: Iterable[Subset]) -> list[float]:
+        """Each one's mean detection over budgets around the user's, which is steadier than one."""
+        wanted = list(subsets)
+        fresh = list({self._distinct(subset) for subset in wanted} - self._scores.keys())
+        self._scores.update(zip(fresh, each(self._out_of_fold, fresh), strict=True))
+        for subset in wanted:
+            sweep = sweeper(self.test, self.scores(subset))(self.test.weight)
+            self.merit[subset] = mean_detection(sweep, self._reach)
+        self._advance(len(wanted))
+        return [self.merit[subset] for subset in wanted]
+
+    def _out_of_fold(self, subset: Subset) -> Array:
+        counts = self._patterns.only([self._patterns.encoding.names[index] for index in subset])
+        if max(counts.encoding.sizes) == 1:
+            return np.zeros(len(self.test))
+        additive, forest = (
+            AdditiveMember(counts, np.array([0.3])),
+            ForestMember(TreeSpace(counts), 20, 8000),
+        )
+        parts = [
+            0.3 * additive.log_odds(additive.fit(fold.train, 0), fold.test.pattern)[0]
+            + 0.7 * forest.log_odds(forest.fit(fold.train, self._seed), fold.test.pattern)[2]
+            for fold in self._folds
+        ]
+        return np.concatenate(parts).astype(np.float32)
+
+
+def planned_trials(detectors: int) -> int:
+    if detectors <= EXHAUSTIVE:
+        return (1 << detectors) - 1
+    steps = [*range(detectors - 1, 1, -1), *range(detectors - 1, detectors - FORWARD_STEPS, -1)]
+    return 1 + 2 * detectors + sum(min(RETRIED, max(left, 0)) for left in steps)
+
+
+def search(trials: Trials, prices: Array) -> None:
+    """Backwards, which keeps detectors that only work together; and forwards, for small sets."""
+    everything = frozenset(range(len(prices)))
+    if len(prices) <= EXHAUSTIVE:
+        sizes = range(1, len(prices) + 1)
+        trials.run(frozenset(c) for n in sizes for c in itertools.combinations(everything, n))
+        return
+    trials.run([everything])
+    _greedy(trials, everything, prices, len(prices) - 1)
+    _greedy(trials, frozenset(), prices, min(FORWARD_STEPS, len(prices)))
+
+
+def _greedy(trials: Trials, start: Subset, prices: Array, steps: int) -> None:
+    """Toggle the detector that changes the merit most for its price, one at a time."""
+    subset, promise = start, dict.fromkeys(range(len(prices)), np.inf)
+    cost = prices + prices.mean() / 100 + 1e-12
+    for step in range(steps):
+        tried = sorted(promise, key=promise.__getitem__, reverse=True)[: RETRIED if step else None]
+        before = trials.merit.get(subset, 0)
+        for index, after in zip(tried, trials.run(subset ^ {n} for n in tried), strict=True):
+            promise[index] = (after - before - 0.002 * bool(start)) / cost[index]
+        best = max(tried, key=promise.__getitem__)
+        subset ^= {best}
+        del promise[best]

@@ -1,0 +1,133 @@
+import functools
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import sqlglot
+
+import rocfuse
+from tests.edges.databases import DATABASES, load, run
+from tests.kinds import KINDS, trying_rows
+from tests.worlds import TABLE_1A, verdict_table
+
+
+@functools.cache
+def rule_of(kind):
+    return KINDS[kind]()
+
+
+@pytest.fixture(scope="module", params=DATABASES)
+def agrees(request):
+    """Requires the database's answer to be the library's on every row."""
+    with DATABASES[request.param]() as (connection, mark):
+
+        def check(rule, rows, types=None):
+            rows = rows | {"n": list(range(len(next(iter(rows.values())))))}
+            load(connection, mark, rows, types)
+            names, found = run(connection, rule.to_sql(request.param))
+            assert names == [*rows, "alarm_probability" if rule.randomized else "alarm"]
+            assert sorted(row[-2:] for row in found) == list(
+                enumerate(rule.alarm_probability(rows))
+            )
+
+        check.dialect = request.param
+        yield check
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_sql_gives_the_same_answer_on_every_row(agrees, kind):
+    rule = rule_of(kind)
+    rows = trying_rows(rule)
+    assert kind == "never" or len(set(rule.alarm_probability(rows))) > 1
+    agrees(rule, rows)
+
+
+@pytest.mark.parametrize(
+    "spelled",
+    [
+        [False, True, None],
+        [0, 1, None],
+        [-1, 1, 5],
+        ["No ", "YES", "?"],
+        ["0", "1.0", "what"],
+        ["f", "t", ""],
+    ],
+    ids=str,
+)
+def test_sql_reads_verdicts_in_any_type_of_column(agrees, spelled):
+    agrees(
+        rule_of("distribution"), {"Y1": spelled * 3, "Y2": [v for v in spelled for _ in range(3)]}
+    )
+    agrees(rule_of("threshold_on_verdict"), {"flag": spelled})
+
+
+@pytest.mark.parametrize("kind", ["float64", "float32", "int64", "extreme"])
+def test_sql_thresholds_are_exact_to_the_last_bit(agrees, kind):
+    rng = np.random.default_rng(0)
+    wide = rng.normal(size=120) * 10.0 ** rng.integers(-300, 300, 120)
+    scores = {"int64": 2**60 + np.arange(120), "extreme": wide}.get(kind, rng.normal(size=120))
+    scores = np.sort(scores).astype(np.float32 if kind == "float32" else scores.dtype)
+    label = np.arange(120) % 2 == 1
+    types = {"score": "REAL"} if kind == "float32" else None
+    for budget in np.linspace(0.02, 0.98, 12):
+        rule = rocfuse.roc(label, scores).rule(budget)
+        agrees(rule, {"score": scores.tolist()}, types)
+
+
+def test_a_table_that_has_the_column_already_is_an_error(agrees):
+    with pytest.raises(Exception, match="(?i)ambiguous"):
+        agrees(rule_of("threshold"), {"score": [1.0], "alarm": [0]})
+    with pytest.raises(rocfuse.RocfuseError, match="already has a column 'SCORE'"):
+        rule_of("threshold").to_sql(agrees.dialect, column="SCORE")
+
+
+@functools.cache
+def large_combination():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(2500, 5)).round(3)
+    label = rng.random(2500) < 1 / (1 + np.exp(-2 * x[:, 0] * x[:, 1] - x[:, 2]))
+    return rocfuse.combine(x, label=label), {f"Y{n + 1}": x[:300, n].tolist() for n in range(5)}
+
+
+def test_a_large_rule_is_refused_and_its_compact_form_exports(agrees):
+    combination, rows = large_combination()
+    with pytest.raises(rocfuse.RocfuseError, match="too large for SQL.*--compact"):
+        combination.rule(0.1).to_sql(agrees.dialect)
+    agrees(combination.rule(0.1, compact=True), rows)
+
+
+def test_hundreds_of_detectors_and_thousands_of_listed_patterns(agrees):
+    for detectors, estimator in ((450, "independent"), (16, "add-one")):
+        table = verdict_table(9000 if detectors == 16 else 500, detectors)
+        rule = rocfuse.combine(table, label="label", estimator=estimator).rule(0.05)
+        agrees(rule, {name: values[:60].tolist() for name, values in table.items()})
+
+
+@pytest.mark.parametrize("dialect", ["spark", "mysql", "bigquery", "snowflake"])
+@pytest.mark.parametrize("kind", ["counts", "short", "mix"])
+def test_other_dialects_parse_with_names_and_words_intact(dialect, kind):
+    rule = rule_of(kind)
+    (statement,) = sqlglot.parse(rule.to_sql(dialect, table="my schema.my table"), dialect)
+    assert set(rule.detectors) <= {column.name for column in statement.find_all(sqlglot.exp.Column)}
+    words = {word for detector in rule.encoding for word in detector.words}
+    assert words <= {literal.this for literal in statement.find_all(sqlglot.exp.Literal)}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_python_file_gives_the_same_answer_on_every_row(kind):
+    rule, module = rule_of(kind), {}
+    exec(rule.to_python(), module)
+    rows = trying_rows(rule)
+    found = [module["alarm_probability"](dict(zip(rows, row))) for row in zip(*rows.values())]
+    assert found == rule.alarm_probability(rows).tolist()
+
+
+def test_the_command_exports_a_file_that_runs_without_packages(cli):
+    rocfuse.from_distribution(**TABLE_1A).rule(0.1).save("rule.json")
+    assert cli("export", "rule.json", "--to", "python", "-o", "shipped.py").status == 0
+    code = "import shipped; print(shipped.predict({'Y1': 'yes', 'Y2': 0}))"
+    assert subprocess.check_output([sys.executable, "-S", "-E", "-c", code]).strip() == b"1"
+    sql = cli("export", "rule.json", "--to", "sql", "--dialect", "postgres").out
+    assert sql.strip() == rocfuse.load(Path("rule.json")).to_sql("postgres")

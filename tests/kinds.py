@@ -1,0 +1,91 @@
+"""One rule of each kind, and rows that try their edges."""
+
+import functools
+
+import numpy as np
+
+import rocfuse
+from tests.worlds import TABLE_1A, mixed_table, verdict_table
+
+ODD_NAME = 'it\'s "a"; `b` -- \\ %s'
+ODD_WORDS = {"red": 'O\'Brien "x" \\', "blue": "Élan *", "green": "'); DROP TABLE cases; --"}
+
+
+def odd_table(rows=240, seed=0):
+    table = mixed_table(rows, seed)
+    table[ODD_NAME] = np.array([ODD_WORDS[word] for word in table.pop("colour")])
+    return table
+
+
+@functools.cache
+def combination(estimator="auto"):
+    return rocfuse.combine(odd_table(), label="label", estimator=estimator)
+
+
+def curve(name, **options):
+    table = odd_table()
+    return rocfuse.roc(table["label"], table[name], name=name, **options)
+
+
+def mix():
+    hull = curve("score").hull(
+        curve("reversed", direction="lower", nan="lowest"), curve("grade"), curve("flag")
+    )
+    rules = (hull.rule(budget, randomize=True) for budget in np.arange(0.01, 1, 0.01))
+    return next(rule for rule in rules if len(rule.detectors) == 2)
+
+
+def repair():
+    other = odd_table(seed=1)
+    return curve("score").repaired(other["label"], other["score"]).rule(0.6)
+
+
+def verdicts(detectors, estimator):
+    table = verdict_table(400, detectors)
+    return rocfuse.combine(table, label="label", estimator=estimator, holdout=0)
+
+
+KINDS = {
+    "auto": lambda: combination().rule(0.1),
+    "auto_randomized": lambda: verdicts(5, "auto").rule(0.1, confidence=None, randomize=True),
+    "counts": lambda: combination("counts").rule(0.3, randomize=True),
+    "counts_wide": lambda: verdicts(70, "counts").rule(0, confidence=None),
+    "add_one": lambda: verdicts(4, "add-one").rule(min_tpr=0.9, confidence=None),
+    "independent": lambda: combination("independent").rule(false_alarm_cost=1, miss_cost=2),
+    "short": lambda: combination("independent").rule(0.2, max_terms=4),
+    "distribution": lambda: rocfuse.from_distribution(**TABLE_1A).rule(0.15, randomize=True),
+    "rates": lambda: rocfuse.from_rates([0.8, 0.7, 0.6], [0.1, 0.2, 0.1]).rule(0.06),
+    "never": lambda: rocfuse.from_distribution(**TABLE_1A).rule(0.01),
+    "threshold": lambda: curve("score").rule(0.1),
+    "threshold_on_verdict": lambda: curve("flag").youden().rule(),
+    "threshold_lower": lambda: curve("reversed", direction="lower", nan="lowest").rule(
+        0.1, confidence=0.9, randomize=True
+    ),
+    "mix": mix,
+    "repair": repair,
+}
+
+
+def trying_rows(rule, rows=600):
+    """Seen rows; then seen values, cuts and their neighbours, gaps and strangers, in any mix."""
+    rng = np.random.default_rng(0)
+    seen = odd_table() | verdict_table(400, 70 if len(rule.detectors) == 70 else 5)
+    table = {}
+    for detector in rule.encoding:
+        own, cuts = seen[detector.name][:200].tolist(), detector.cuts.astype(float)
+        if isinstance(own[0], str):
+            odd = [None, "", "stranger", "ÉLAN *", " élan\u00a0* ", "élan x", "NA"]
+        elif isinstance(own[0], bool):
+            odd = [None]
+        else:
+            own = list(map(float, own))
+            near = np.r_[cuts, np.nextafter(cuts, np.inf), np.nextafter(cuts, -np.inf)]
+            odd = [*near.tolist(), *[None, np.nan, np.inf, -np.inf, 7.0] * (1 + len(near) // 15)]
+        pick = [own, odd]
+        table[detector.name] = own + [
+            (pool := pick[int(rng.random() < max(0.25, 1 / len(rule.detectors)))])[
+                rng.integers(len(pool))
+            ]
+            for _ in range(rows - 200)
+        ]
+    return table

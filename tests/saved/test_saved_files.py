@@ -1,0 +1,53 @@
+"""Files saved by released versions must keep opening and predicting the same.
+
+Never change or remove one. For a new kind of rule or a new format, add the missing files with:
+
+    python -m tests.saved.test_saved_files
+"""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import rocfuse
+from rocfuse.common.documents import FORMAT
+from tests.kinds import KINDS, trying_rows
+
+HERE = Path(__file__).parent
+RULES = sorted(HERE.glob("format*/*.rule.json"))
+
+
+@pytest.mark.parametrize("path", RULES, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_a_saved_rule_predicts_as_it_did(path):
+    rule, then = (
+        rocfuse.load(path),
+        json.loads(Path(str(path).replace(".rule.", ".rows.")).read_text()),
+    )
+    assert rule.alarm_probability(then["rows"]).tolist() == then["alarm_probability"]
+    assert rule.predict(then["rows"], id=range(len(then["by_id"]))).tolist() == then["by_id"]
+    assert rule.text == then["text"]
+
+
+def test_every_kind_of_rule_is_kept():
+    assert {path.name for path in (HERE / f"format{FORMAT}").glob("*.rule.json")} == {
+        f"{k}.rule.json" for k in KINDS
+    }
+
+
+def add_missing():
+    for kind, make in KINDS.items():
+        if not (path := HERE / f"format{FORMAT}/{kind}.rule.json").exists():
+            (rule := make()).save(path)
+            rows = {name: values[::6] for name, values in trying_rows(rule).items()}
+            then = {
+                "rows": rows,
+                "alarm_probability": rule.alarm_probability(rows).tolist(),
+                "by_id": rule.predict(rows, id=range(100)).tolist(),
+                "text": rule.text,
+            }
+            path.with_name(f"{kind}.rows.json").write_text(json.dumps(then) + "\n")
+
+
+if __name__ == "__main__":
+    add_missing()
