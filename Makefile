@@ -9,7 +9,7 @@ demo: $(VENV)/installed-plot
 	$(BIN)/rocfuse demo
 
 test: $(VENV)/installed-test
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 --dist loadgroup
 
 lint: $(VENV)/installed-lint
 	$(BIN)/ruff check .

@@ -174,7 +174,7 @@ class Combination:
         held = 0 if sides.held is None else sum(sides.held.totals)
         return (
             f"{detectors}, {counted(self.rows, 'row')} ({self.positives:,} positive): "
-            f"{self.rows - held:,} to fit, {held:,} held out.\n"
+            f"{sum(sides.exact.totals):,} to fit, {held:,} held out.\n"
             + fill(f"Ranked by {self.method}.", 96)
         )
 

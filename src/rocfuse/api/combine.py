@@ -7,9 +7,10 @@ from typing import Any
 
 from rocfuse.api.combination import Combination
 from rocfuse.api.counts import Counts
+from rocfuse.api.large import sampled_sides
 from rocfuse.api.sides import Sides, divide
 from rocfuse.certificate.bounds import cases_needed
-from rocfuse.common.errors import RocfuseError, check_share, check_whole, recording
+from rocfuse.common.errors import RocfuseError, check_share, check_whole, option, recording
 from rocfuse.counts.labelling import Labelling
 from rocfuse.counts.leaks import warn_of_leaks
 from rocfuse.counts.patterns import PatternCounts
@@ -17,10 +18,11 @@ from rocfuse.estimators import known
 from rocfuse.estimators.estimate import Estimate
 from rocfuse.estimators.registry import estimator_named
 from rocfuse.reading import choosing
-from rocfuse.reading.counting import Counted, count_detectors
+from rocfuse.reading.counting import Counted, choose, count_chosen
 from rocfuse.reading.frames import MemoryTable
 from rocfuse.reading.labels import check_both_classes
 from rocfuse.reading.sources import labelled
+from rocfuse.reading.table import TooManyPatternsError
 
 
 def combine(
@@ -62,19 +64,33 @@ def combine(
     budget = check_share("plan_fpr", plan_fpr)
     confidence = check_share("plan_confidence", plan_confidence, ends=False)
     roles = {"weight": weight, "count": count, "group": group, "time": time}
+    needed = cases_needed(budget, confidence) if budget else 0
+
+    def divided(found: Counted) -> Sides:
+        check_both_classes(*found.counts.totals)
+        return divide(
+            _without_constants(found) if detectors is None else found, holdout, needed, seed
+        )
+
     with recording() as notes:
         if isinstance(table, Counts):
-            found = _from_counts(table, detectors, exclude, roles)
+            sides = divided(_from_counts(table, detectors, exclude, roles))
         elif label is None:
-            raise RocfuseError(
-                "Say where the truth is, with label= and a column's name or an array."
-            )
+            raise RocfuseError(f"Say which column holds the truth, with {option('label')}.")
         else:
-            source, labelling = labelled(table, Labelling(), positive, label=label, **roles)
-            found = count_detectors(source, labelling, detectors, exclude)
-        check_both_classes(*found.counts.totals)
-        found = _without_constants(found) if detectors is None else found
-        sides = divide(found, holdout, cases_needed(budget, confidence) if budget else 0, seed)
+            chosen = choose(
+                *labelled(table, Labelling(), positive, label=label, **roles), detectors, exclude
+            )
+            try:
+                found = count_chosen(chosen, bounded=True)
+            except TooManyPatternsError:
+                if chosen.labelling.roles().keys() != {"label"}:
+                    raise
+                sides = sampled_sides(
+                    chosen.table, chosen.labelling, chosen.names, holdout, needed, seed
+                )
+            else:
+                sides = divided(found)
         warn_of_leaks(sides.fitting)
         return Combination(sides, estimate(sides.fitting, seed), estimator, notes)
 

@@ -13,7 +13,7 @@ from rocfuse.counts.labelling import Labelling
 from rocfuse.counts.patterns import PatternCounts, add
 from rocfuse.encoding.encoding import Encoding
 from rocfuse.encoding.levels import MAX_BINS
-from rocfuse.reading.counting import Counted, count_detectors
+from rocfuse.reading.counting import Counted, choose, count_chosen
 from rocfuse.reading.labels import check_same_positive
 from rocfuse.reading.sources import labelled
 
@@ -112,7 +112,8 @@ def count(
     source, labelling = labelled(
         table, Labelling(), positive, label=label, weight=weight, count=count
     )
-    found = count_detectors(source, labelling, detectors, exclude, encoding)
+    asked = encoding.names if detectors is None and encoding is not None else detectors
+    found = count_chosen(choose(source, labelling, asked, exclude), encoding)
     for detector in found.counts.encoding:
         if detector.bins is None and len(detector.values) > MAX_BINS:
             raise RocfuseError(

@@ -89,6 +89,15 @@ class Rule:
         batches = Predictor(self._record, rows, seed, id, strict).verdicts()
         return np.concatenate([alarm for _, alarm in batches])
 
+    def apply(self, frame: Any, *, column: str | None = None, id: str | None = None) -> Any:
+        """The frame plus an `alarm` column. A lazy frame stays lazy, and its engine does the work.
+
+        A randomized rule adds `alarm_probability` instead, unless `id` names a column to draw from.
+        """
+        from rocfuse.api.applying import apply
+
+        return apply(self._record, frame, column, id)
+
     def certify(
         self, rows: Any, confidence: float = 0.95, *, label: Any = None, group: Any = None
     ) -> Rule:

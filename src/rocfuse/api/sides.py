@@ -6,7 +6,7 @@ import math
 import numbers
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -23,17 +23,22 @@ from rocfuse.reading.sources import labelled
 from rocfuse.scorers.ranking import Ranking
 from rocfuse.scorers.scored import Scored, level_counts
 
+if TYPE_CHECKING:
+    from rocfuse.api.large import Rest
+
 
 @dataclass(frozen=True, eq=False)
 class Sides:
     exact: PatternCounts
     """The fitting cases, with every value as it was."""
-    held: PatternCounts | None
+    held: PatternCounts | Rest | None
     names: list[str]
     labelling: Labelling
     seed: int = 0
     table_negatives: int | None = None
     """All independent negatives, if the split was automatic."""
+    unused: tuple[int, int] = (0, 0)
+    """Negatives and positives of a large table that are on neither side."""
 
     @cached_property
     def fitting(self) -> PatternCounts:
@@ -44,6 +49,8 @@ class Sides:
         """The held-out cases that are independent of each other."""
         if self.held is None:
             return None
+        if not isinstance(self.held, PatternCounts):
+            return self.held.scored(ranking)
         check_bins_fit(ranking.encoding, self.held.encoding)
         scored = Scored.of(ranking, self._certifying)
         return (
@@ -54,7 +61,7 @@ class Sides:
 
     @cached_property
     def _certifying(self) -> PatternCounts:
-        assert self.held is not None
+        assert isinstance(self.held, PatternCounts)
         return one_case_per_group(self.held, self.seed)
 
     @property
@@ -63,12 +70,14 @@ class Sides:
         return not any(self.exact.totals)
 
     @property
-    def parts(self) -> list[PatternCounts]:
+    def parts(self) -> list[PatternCounts | Rest]:
         return [self.exact] if self.held is None else [self.exact, self.held]
 
     @property
     def totals(self) -> tuple[int, int]:
-        negatives, positives = np.sum([part.totals for part in self.parts], axis=0).tolist()
+        negatives, positives = np.sum(
+            [self.unused, *(part.totals for part in self.parts)], axis=0
+        ).tolist()
         return negatives, positives
 
     @property
@@ -76,7 +85,7 @@ class Sides:
         if self.known:
             return math.nan
         mass = np.sum([part.mass.sum(axis=1) for part in self.parts if all(part.totals)], axis=0)
-        return float(mass[1] / mass.sum())
+        return float((mass[1] + self.unused[1]) / (mass.sum() + sum(self.unused)))
 
     def resamplable(self) -> PatternCounts:
         """The fitting cases, if there are enough to cut into folds."""
@@ -92,21 +101,28 @@ class Sides:
         return replace(self, exact=self.exact.only(names), names=names)
 
 
-def divide(found: Counted, holdout: Any, needed: int, seed: int) -> Sides:
-    """`needed` is how many held-out negatives the planned budget takes."""
-    counts = found.counts
-    sides = Sides(counts, None, found.names, found.labelling, seed)
-    if isinstance(holdout, str) and holdout == "auto":
-        sides = replace(sides, table_negatives=independent_totals(counts)[0])
-        plan = Plan(needed=needed)
-    elif isinstance(holdout, numbers.Real):
-        if holdout == 0:
-            return sides
-        plan = Plan(check_share("holdout", holdout, ends=False))
-    elif holdout is None:
+def plan_for(holdout: Any, needed: int) -> Plan | None:
+    """None if the table is not to be split. `needed` is what the planned budget takes."""
+    if holdout is None:
         raise RocfuseError("holdout=None is unclear. Pass 0 to hold nothing out, or 'auto'.")
-    else:
-        return replace(sides, held=_second_table(found, holdout))
+    if isinstance(holdout, str) and holdout == "auto":
+        return Plan(needed=needed)
+    if isinstance(holdout, numbers.Real) and holdout != 0:
+        return Plan(check_share("holdout", holdout, ends=False))
+    return None
+
+
+def divide(found: Counted, holdout: Any, needed: int, seed: int) -> Sides:
+    counts, plan = found.counts, plan_for(holdout, needed)
+    sides = Sides(counts, None, found.names, found.labelling, seed)
+    if plan is None:
+        return (
+            sides
+            if isinstance(holdout, numbers.Real)
+            else replace(sides, held=_second_table(found, holdout))
+        )
+    if isinstance(holdout, str):
+        sides = replace(sides, table_negatives=independent_totals(counts)[0])
     fitting, held = split(counts, plan, seed)
     if not all(fitting.totals):
         raise RocfuseError(

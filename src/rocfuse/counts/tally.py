@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -59,14 +59,17 @@ def _by_sorting(keys: Array, positive: Array, _: int) -> tuple[Array, Array]:
     return found, cases
 
 
-def accumulate(parts: Iterable[PatternCounts]) -> PatternCounts:
+def accumulate(
+    parts: Iterable[PatternCounts],
+    check: Callable[[PatternCounts], PatternCounts] = lambda total: total,
+) -> PatternCounts:
     """Add batches as they come. Merging only when they outgrow the total keeps the cost linear."""
     pending: list[PatternCounts] = []
     for part in parts:
-        pending.append(part)
+        pending.append(check(part))
         if sum(map(len, pending[1:])) > len(pending[0]):
-            pending = [add(pending)]
-    return add(pending)
+            pending = [check(add(pending))]
+    return check(add(pending))
 
 
 def untagged(counts: PatternCounts) -> PatternCounts:

@@ -39,6 +39,12 @@ class Column:
         empty: Array = np.isnan(self.numbers)
         return empty if self.word_index is None else empty & (self.word_index < 0)
 
+    def holding(self, value: float | str | None) -> Array:
+        """Which cells hold this number, or this word in any spelling. None stands for missing."""
+        if isinstance(value, str):
+            return np.asarray(self.word_index == self.words.index(value.lower()))
+        return self.missing() if value is None else np.asarray(self.numbers == value)
+
     def word_counts(self) -> dict[str, int]:
         if self.word_index is None:
             return {}

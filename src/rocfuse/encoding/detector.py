@@ -117,7 +117,9 @@ class Detector:
             levels += (numbers >= cut if self.cut_goes_up else numbers > cut).view(np.uint8)
         return levels
 
-    def strangers(self, column: Column) -> Counter[float | str | None]:
+    def strangers(
+        self, column: Column, repeats: Array | None = None
+    ) -> Counter[float | str | None]:
         """The values that fitting never saw, with their rows. None stands for missing."""
         found: Counter[float | str | None] = Counter()
         if not self.has_missing and (empty := int(column.missing().sum())):
@@ -127,7 +129,9 @@ class Detector:
                 found[column.spellings.get(word, word)] = rows
         if self.bins is None:
             found.update(self._strange_numbers(column.numbers))
-        return found
+        if repeats is None:
+            return found
+        return Counter({value: int(repeats[column.holding(value)].sum()) for value in found})
 
     def _strange_numbers(self, numbers: Array) -> dict[float, int]:
         known = self._values or set(self.number_levels)

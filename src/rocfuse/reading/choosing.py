@@ -53,6 +53,11 @@ def unusable(batch: Batch, names: Sequence[str]) -> dict[str, str]:
     return {name: reason for name in names if (reason := _reason(head, name))}
 
 
+def has_scores(batch: Batch, names: Sequence[str]) -> bool:
+    head = batch.part(slice(0, min(batch.rows, 1000)))
+    return any(len(np.unique(read_values(head, name).numbers)) > 100 for name in names)
+
+
 def _reason(head: Batch, name: str) -> str | None:
     cells = head.cells(name)
     if isinstance(cells, np.ndarray) and cells.dtype.kind in "bMm":

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+
+import numpy as np
 
 from rocfuse.common.arrays import Array
 from rocfuse.common.parallel import each
@@ -19,7 +20,11 @@ from rocfuse.reading import choosing
 from rocfuse.reading.cells import read_identifiers, read_times, read_values
 from rocfuse.reading.labels import Labels, labelled_rows
 from rocfuse.reading.strays import Strays
-from rocfuse.reading.table import Batch, Table
+from rocfuse.reading.table import Batch, Table, TooManyPatternsError
+
+MOST_CELLS = 30_000_000  # patterns times detectors
+MOST_WITH_SCORES = 150_000
+MOST_COLLECTED = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -30,39 +35,70 @@ class Counted:
     labelling: Labelling
 
 
-def count_detectors(
-    table: Table,
-    labelling: Labelling,
-    detectors: object = None,
-    exclude: object = None,
-    encoding: Encoding | None = None,
-) -> Counted:
-    """Count the given detectors, or every column that can be one."""
+@dataclass(frozen=True)
+class Choice:
+    """A table's detectors and labelling, in its own spelling."""
+
+    table: Table
+    names: list[str]
+    labelling: Labelling
+    has_scores: bool
+
+
+def choose(table: Table, labelling: Labelling, detectors: object, exclude: object) -> Choice:
+    """The given detectors, or every column that can be one."""
     labelling = located(table, labelling)
-    roles = list(labelling.roles().values())
-    if detectors is None and encoding is not None:
-        detectors = encoding.names
-    if encoding is not None:  # the frozen levels, under this table's spelling of their names
-        spelled = {d: table.find([d.name])[0] for d in encoding if table.has(d.name)}
-        encoding = Encoding(replace(d, name=name) for d, name in spelled.items())
-    names = choosing.candidates(table, detectors, exclude, [*roles, *table.reserved])
-    batches = table.batches([*names, *roles])
-    first = next(batches)
+    roles = [*labelling.roles().values(), *table.reserved]
+    names = choosing.candidates(table, detectors, exclude, roles)
+    choosing.check_some(names)
+    if detectors is not None and not table.streams:
+        return Choice(table, names, labelling, has_scores=False)
+    head = table.head(names)
     if detectors is None:
-        reasons = choosing.unusable(first, names)
+        reasons = choosing.unusable(head, names)
         choosing.report_left_out(reasons)
         names = [name for name in names if name not in reasons]
-    choosing.check_some(names)
+        choosing.check_some(names)
+    return Choice(table, names, labelling, table.streams and choosing.has_scores(head, names))
+
+
+def count_chosen(
+    chosen: Choice, encoding: Encoding | None = None, *, bounded: bool = False
+) -> Counted:
+    """With `bounded`, a large table with too many patterns raises `TooManyPatternsError`."""
+    table, names, labelling = chosen.table, chosen.names, chosen.labelling
+    most = MOST_COLLECTED
+    if bounded := bounded and table.streams and labelling.roles().keys() == {"label"}:
+        most = (
+            MOST_WITH_SCORES
+            if chosen.has_scores
+            else max(MOST_WITH_SCORES, MOST_CELLS // max(len(names), 10))
+        )
+    if encoding is not None:  # the frozen levels, under this table's spelling of their names
+        encoding = Encoding(
+            replace(d, name=table.find([d.name])[0]) for d in encoding if table.has(d.name)
+        )
     counter = Counter(labelling, dict(zip(names, names, strict=True)), encoding)
-    return Counted(counter.count(itertools.chain([first], batches)), names, labelling)
+    batches = table.counted([*names, *labelling.roles().values()], most)
+    return Counted(counter.count(batches, most if bounded else None), names, labelling)
 
 
 def count_for(table: Table, labelling: Labelling, names: Sequence[str]) -> PatternCounts:
     """Count a second table under the first one's names."""
     labelling = located(table, labelling)
     columns = dict(zip(names, table.find(names, "detector column"), strict=True))
-    batches = table.batches([*columns.values(), *labelling.roles().values()])
-    return Counter(labelling, columns, None).count(batches)
+    batches = table.counted([*columns.values(), *labelling.roles().values()], MOST_COLLECTED)
+    return Counter(labelling, columns).count(batches)
+
+
+def class_totals(table: Table, labelling: Labelling) -> tuple[int, int]:
+    labelling = located(table, labelling)
+    labels, totals = Labels(labelling.label, labelling.positive), np.zeros(2, np.int64)
+    for batch in table.counted([labelling.label], 1000):
+        _, positive, cases, _ = labelled_rows(batch, labels, labelling)
+        totals += np.bincount(positive, cases, 2).astype(np.int64)
+    labels.finish()
+    return int(totals[0]), int(totals[1])
 
 
 def located(table: Table, labelling: Labelling) -> Labelling:
@@ -75,15 +111,20 @@ class Counter:
     """`columns` maps each detector's name to its column. Scores keep the bins of `encoding`."""
 
     def __init__(
-        self, labelling: Labelling, columns: dict[str, str], encoding: Encoding | None
+        self, labelling: Labelling, columns: dict[str, str], encoding: Encoding | None = None
     ) -> None:
         self._labelling, self._columns = labelling, columns
         self._frozen = {detector.name: detector for detector in encoding or ()}
         self._labels = Labels(labelling.label, labelling.positive)
         self._strays = Strays()
 
-    def count(self, batches: Iterator[Batch]) -> PatternCounts:
-        counts = accumulate(map(self._tally, batches))
+    def count(self, batches: Iterator[Batch], most: int | None = None) -> PatternCounts:
+        def within_bounds(part: PatternCounts) -> PatternCounts:
+            if most is not None and len(part) > most:
+                raise TooManyPatternsError(most)
+            return part
+
+        counts = accumulate(map(self._tally, batches), within_bounds)
         self._labels.finish()
         self._strays.check(counts)
         return untagged(counts.settled() if len(counts) else counts)

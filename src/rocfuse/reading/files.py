@@ -113,6 +113,8 @@ def _one_file(file: File, options: Options, expected: Expected) -> Table:
 class Chained(Table):
     """Files with the same columns, one after another."""
 
+    streams = True
+
     def __init__(self, parts: list[Table], name: str) -> None:
         self._parts, self.columns = parts, parts[0].columns
         self.aliases, self.header = parts[0].aliases, parts[0].header

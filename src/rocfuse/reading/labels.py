@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -37,7 +38,7 @@ class Labels:
         self._spellings: dict[str, str] = {}
         self.unlabelled = 0
 
-    def read(self, column: Column) -> tuple[Array, Array | None]:
+    def read(self, column: Column, repeats: Array | None = None) -> tuple[Array, Array | None]:
         """Which rows are positive, and which have a label (None if all do)."""
         numbers = column.numbers
         if numbers.dtype.kind == "b":
@@ -45,8 +46,11 @@ class Labels:
             self._seen += Counter({1.0: ones, 0.0: len(numbers) - ones})
             return (numbers if self._is_positive(1.0) else ~numbers), None
         values = _number_counts(numbers)
-        self._seen.update(values)
-        self._seen.update(column.word_counts())
+        found = Counter(values)
+        found.update(column.word_counts())
+        if repeats is not None and len(found) <= 50:
+            found = Counter({value: int(repeats[column.holding(value)].sum()) for value in found})
+        self._seen += found
         self._spellings |= column.spellings
         if len(self._seen) > 50:
             raise self._refusal("has more than two values", "Is this the label column?")
@@ -56,7 +60,9 @@ class Labels:
         if column.word_index is not None:
             positive |= np.array([*map(self._is_positive, column.words), False])[column.word_index]
         missing = column.missing()
-        self.unlabelled += int(np.count_nonzero(missing))
+        self.unlabelled += int(
+            np.count_nonzero(missing) if repeats is None else repeats[missing].sum()
+        )
         return positive, ~missing if missing.any() else None
 
     def _is_positive(self, value: Value) -> bool:
@@ -95,11 +101,18 @@ class Labels:
 def labelled_rows(
     batch: Batch, labels: Labels, labelling: Labelling
 ) -> tuple[Batch, Array, Array | None, Array | None]:
-    """The rows that count, which of them are positive, and their cases and weights."""
-    positive, has_label = labels.read(read_values(batch, labelling.label))
+    """The rows that count, which of them are positive, and their cases and weights.
+
+    With an empty label name, every row is taken as a negative.
+    """
+    positive, has_label = np.zeros(batch.rows, bool), None
+    if labelling.label:
+        positive, has_label = labels.read(read_values(batch, labelling.label), batch.repeats)
     if has_label is not None:
         batch, positive = batch.take(np.flatnonzero(has_label)), positive[has_label]
     cases = read_amounts(batch, labelling.count, "count") if labelling.count else None
+    if batch.repeats is not None:
+        cases = batch.repeats if cases is None else cases * batch.repeats
     weights = read_amounts(batch, labelling.weight, "weight") if labelling.weight else None
     zeros = [amounts == 0 for amounts in (cases, weights) if amounts is not None]
     if not np.any(zeros):
@@ -107,6 +120,19 @@ def labelled_rows(
     kept = np.flatnonzero(~np.any(zeros, axis=0))
     cases, weights = (None if amounts is None else amounts[kept] for amounts in (cases, weights))
     return batch.take(kept), positive[kept], cases, weights
+
+
+def chance_by_class(labelling: Labelling, chances: Sequence[float]) -> Callable[[Batch], Array]:
+    """For `Table.sampled`: a negative's chance and a positive's. A row with no label has none."""
+
+    def chance(batch: Batch) -> Array:
+        labels = Labels(labelling.label, labelling.positive)
+        positive, has_label = labels.read(read_values(batch, labelling.label))
+        return np.asarray(
+            np.where(positive, chances[1], chances[0]) * (1 if has_label is None else has_label)
+        )
+
+    return chance
 
 
 def _number_counts(numbers: Array) -> dict[Value, int]:

@@ -33,7 +33,7 @@ class LevelReader:
     def levels(self, batch: Batch) -> list[Array]:
         def encode(pair: tuple[Detector, str]) -> Array:
             detector, column = pair[0], read_values(batch, pair[1])
-            self.unseen[detector.name].update(detector.strangers(column))
+            self.unseen[detector.name].update(detector.strangers(column, batch.repeats))
             return detector.encode(column)
 
         return each(encode, zip(self._encoding, self.columns, strict=True), batch.rows)

@@ -2,47 +2,107 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from rocfuse.common.arrays import Array
 from rocfuse.counts.labelling import Labelling
 from rocfuse.counts.patterns import PatternCounts
 from rocfuse.counts.tally import TAG, accumulate, tally, untagged
 from rocfuse.encoding.column import Column
 from rocfuse.encoding.levels import observe
-from rocfuse.reading.cells import read_amounts
 from rocfuse.reading.counting import located, observed_tags
-from rocfuse.reading.labels import Labels, labelled_rows
+from rocfuse.reading.engines import EngineTable
+from rocfuse.reading.labels import Labels, chance_by_class, labelled_rows
 from rocfuse.reading.levels import LevelReader
-from rocfuse.reading.table import Table
+from rocfuse.reading.table import Batch, Table, TooManyPatternsError
 from rocfuse.scorers.ranking import Ranking
 from rocfuse.scorers.scored import Scored, level_sums
+
+SCORE = "__rocfuse_score__"
+ENGINE_PATTERNS = 100_000  # up to here, scoring the distinct rows on the driver is the cheaper way
+ENGINE_SCORES = 10_000_000
+SAMPLED = 20_000  # of each class
 
 
 def score_table(table: Table, labelling: Labelling, ranking: Ranking) -> Scored:
     """With an empty label name, every row is counted as a negative."""
-    labelling, encoding = located(table, labelling), ranking.encoding
+    labelling = located(table, labelling)
+    if not isinstance(table, EngineTable):
+        return _streamed(table, table.batches, labelling, ranking)
+    try:
+        return _streamed(
+            table, lambda names: table.counted(names, ENGINE_PATTERNS), labelling, ranking
+        )
+    except TooManyPatternsError:
+        return _in_engine(table, labelling, ranking)
+
+
+def _streamed(
+    table: Table,
+    batches: Callable[[list[str]], Iterator[Batch]],
+    labelling: Labelling,
+    ranking: Ranking,
+) -> Scored:
+    encoding = ranking.encoding
     reader, labels = LevelReader(table, encoding), Labels(labelling.label, labelling.positive)
     totals = [np.zeros((2, size + 1)) for size in encoding.sizes]
 
     def parts() -> Iterator[PatternCounts]:
-        for batch in table.batches([*reader.columns, *labelling.roles().values()]):
-            if labelling.label:
-                batch, positive, cases, weights = labelled_rows(batch, labels, labelling)
-            else:
-                positive, weights = np.zeros(batch.rows, bool), None
-                cases = read_amounts(batch, labelling.count, "count") if labelling.count else None
+        for batch in batches([*reader.columns, *labelling.roles().values()]):
+            batch, positive, cases, weights = labelled_rows(batch, labels, labelling)
             levels = reader.levels(batch)
             both = np.array([~positive, positive]) * (1 if cases is None else cases)
             for total, more in zip(totals, level_sums(encoding, levels, both), strict=True):
                 total += more
-            score = observe(TAG + "score", Column(ranking.score(levels)))
-            nothing = observe("", Column(np.zeros(batch.rows, bool)))
-            yield tally(
-                [nothing, score, *observed_tags(batch, labelling, weights)], positive, cases
-            )
+            yield _tally(ranking.score(levels), batch, labelling, positive, cases, weights)
 
     counts = accumulate(parts())
     labels.finish()
     return Scored(untagged(counts), totals, reader.unseen, labels.unlabelled)
+
+
+def _tally(
+    scores: Array,
+    batch: Batch,
+    labelling: Labelling,
+    positive: Array,
+    cases: Array | None,
+    weights: Array | None,
+) -> PatternCounts:
+    score, nothing = (
+        observe(TAG + "score", Column(scores)),
+        observe("", Column(np.zeros(batch.rows, bool))),
+    )
+    return tally([nothing, score, *observed_tags(batch, labelling, weights)], positive, cases)
+
+
+def _in_engine(table: EngineTable, labelling: Labelling, ranking: Ranking) -> Scored:
+    """The engine scores every row and counts the scores. The levels are judged from a sample."""
+
+    def scores(rows: Table) -> Array:
+        batches = LevelReader(rows, ranking.encoding).batches()
+        return np.concatenate([ranking.score(levels) for _, levels in batches])
+
+    columns, roles = (
+        table.find(ranking.encoding.names, "detector column"),
+        list(labelling.roles().values()),
+    )
+    narrow = table.only(columns + roles)
+    (batch,) = narrow.with_computed(SCORE, scores, int, columns).counted(
+        [SCORE, *roles], ENGINE_SCORES
+    )
+    labels = Labels(labelling.label, labelling.positive)
+    batch, positive, cases, weights = labelled_rows(batch, labels, labelling)
+    labels.finish()
+    counts = untagged(
+        _tally(np.asarray(batch.cells(SCORE)), batch, labelling, positive, cases, weights)
+    )
+    shares = [min(1, SAMPLED / max(total, 1)) for total in counts.totals]
+    chance = chance_by_class(labelling, shares) if labelling.label else lambda _: np.array(shares)
+    some = _streamed(
+        table, lambda names: narrow.sampled(names, labelling.label, chance, 0), labelling, ranking
+    )
+    scale = (np.array(counts.totals) / np.maximum(some.counts.totals, 1))[:, None]
+    return Scored(counts, [both * scale for both in some.levels], some.unseen, labels.unlabelled)

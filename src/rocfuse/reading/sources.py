@@ -93,7 +93,11 @@ def _opened(source: Any, options: Options, expected: Expected) -> Table:
         return source
     if isinstance(source, str | os.PathLike):
         return file_table(os.fsdecode(source), options, expected)
-    return memory_table(source, options.decimal)
+    if isinstance(source, Mapping | np.ndarray | list | tuple):
+        return memory_table(source, options.decimal)
+    from rocfuse.reading.engines import engine_table
+
+    return engine_table(source) or memory_table(source, options.decimal)
 
 
 class _Restyled(Wrapper):

@@ -10,8 +10,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeAlias
 
+import numpy as np
+
 from rocfuse.common.arrays import Array
-from rocfuse.common.errors import RocfuseError
+from rocfuse.common.errors import RocfuseError, option
 from rocfuse.common.wording import listed, quoted
 
 if TYPE_CHECKING:
@@ -41,6 +43,8 @@ class Batch:
     style: Callable[[str], Style] = field(default=lambda _: Style())
     whole: Callable[[], pl.DataFrame] | None = None
     """From a file: the rows as they stood there, to be written out again."""
+    repeats: Array | None = None
+    """From an engine's count: how many rows of the table each of these stands for."""
 
     def cells(self, name: str) -> Cells:
         return self.read(name, slice(0, self.rows))
@@ -52,6 +56,7 @@ class Batch:
             lambda name, rows: self.cells(name)[kept[rows]],
             lambda row: self.where(int(kept[row])),
             self.style,
+            repeats=None if self.repeats is None else self.repeats[kept],
         )
 
     def part(self, rows: slice) -> Batch:
@@ -65,8 +70,19 @@ class Batch:
         )
 
 
+class TooManyPatternsError(RocfuseError):
+    def __init__(self, most: int) -> None:
+        super().__init__(
+            f"The table has more than {most:,} distinct rows, which is too many to collect. "
+            "combine() then fits on a sample, but not with weights, counts, groups or times. "
+            "Sample the table yourself, or use fewer detectors."
+        )
+
+
 class Table(ABC):
     columns: list[str]
+    streams = False
+    """Whether the rows may be too many for memory."""
     aliases: Mapping[str, str] = {}
     """Other names that columns answer to."""
     ambiguous: Mapping[str, list[str]] = {}
@@ -79,6 +95,29 @@ class Table(ABC):
     @abstractmethod
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         """All the rows, with at least these columns. There is always at least one batch."""
+
+    def head(self, names: Sequence[str]) -> Batch:
+        """Some of the first rows, to see what the columns hold."""
+        return next(self.batches(names))
+
+    def counted(self, names: Sequence[str], most: int) -> Iterator[Batch]:
+        """Like `batches`, but equal rows may come merged, as at most `most` distinct ones."""
+        return self.batches(names)
+
+    def sampled(
+        self, names: Sequence[str], label: str, chance: Callable[[Batch], Array], seed: int
+    ) -> Iterator[Batch]:
+        """Each row is kept with the probability that `chance` gives it."""
+        rng = np.random.default_rng(seed)
+        for batch in self.batches(names):
+            yield batch.take(np.flatnonzero(rng.random(batch.rows) < chance(batch)))
+
+    def check_unused(self, column: str) -> None:
+        if self.has(column):
+            raise RocfuseError(
+                f"The input already has a column {quoted(column)}. Name the new one with "
+                f"{option('column')}."
+            )
 
     def find(self, names: Sequence[str], role: str = "column") -> list[str]:
         """The table's own spelling of each name; letter case and spacing may differ."""
@@ -115,6 +154,7 @@ class Wrapper(Table):
 
     def __init__(self, table: Table) -> None:
         self._table, self.columns, self.header = table, table.columns, table.header
+        self.streams = table.streams
         self.aliases, self.ambiguous, self.reserved = table.aliases, table.ambiguous, table.reserved
 
 

@@ -57,7 +57,7 @@ def select(counts: PatternCounts, max_fpr: float, prices: Array | None, seed: in
         for subset, own in zip(front, draws, strict=True)
     ]
     best = draws[np.argmax([trials.merit[subset] for subset in front])]
-    level = [(best - own)[0] <= max(NEGLIGIBLE, 1.5 * (best - own)[1:].std()) for own in draws]
+    level = [(best - own)[0] <= max(NEGLIGIBLE, (best - own)[1:].std()) for own in draws]
     return Findings(_gains(trials, names, max_fpr, seed), subsets, subsets[level.index(True)])
 
 

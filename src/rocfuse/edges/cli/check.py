@@ -5,13 +5,13 @@ from __future__ import annotations
 from argparse import Namespace
 from dataclasses import asdict
 
-from rocfuse.edges.cli.shared import open_rule, open_table, pick, print_json
+from rocfuse.edges.cli.shared import open_rows, open_rule, pick, print_json
 from rocfuse.rule.monitoring import BROKEN
 
 
 def run(options: Namespace) -> int:
     rule = open_rule(options.rule)
-    rows = open_table(options, detectors=rule.detectors, label=rule._record.labelling.label)
+    rows = open_rows(options, detectors=rule.detectors, label=rule._record.labelling.label)
     result = rule.check(
         rows, **pick(options, "label", "positive", "count", "group", "max_fpr", "confidence")
     )

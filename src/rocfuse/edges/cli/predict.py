@@ -9,8 +9,6 @@ import numpy as np
 import polars as pl
 
 from rocfuse.api.predicting import Predictor
-from rocfuse.common.errors import RocfuseError
-from rocfuse.common.wording import quoted
 from rocfuse.edges.cli.shared import check_outputs, open_rule, open_table
 from rocfuse.edges.writing import check_format, write_rows
 
@@ -20,11 +18,7 @@ def run(options: Namespace) -> int:
     check_format(options.output)
     rule = open_rule(options.rule)
     table = open_table(options, detectors=rule.detectors)
-    if table.has(options.column):
-        raise RocfuseError(
-            f"The input already has a column {quoted(options.column)}. "
-            "Name the new one with --column."
-        )
+    table.check_unused(options.column)
     predictor = Predictor(rule._record, table, options.seed, options.id, options.strict)
 
     def frames() -> Iterator[pl.DataFrame]:

@@ -69,7 +69,7 @@ def _score_names(source: Table, labelling: Labelling, options: Namespace) -> lis
         source, asked, exclude, [*labelling.roles().values(), *source.reserved]
     )
     if asked is None:
-        head = next(source.batches(names))
+        head = source.head(names)
         reasons = choosing.unusable(head, names)
         for name in names:
             column = read_values(head, name).with_verdicts_as_numbers()

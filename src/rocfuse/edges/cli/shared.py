@@ -12,11 +12,13 @@ from typing import Any
 
 from rocfuse.api.combination import Combination
 from rocfuse.api.combine import combine
+from rocfuse.api.counts import Counts
 from rocfuse.api.loading import load
 from rocfuse.api.rule import Rule
 from rocfuse.common.errors import RocfuseError
 from rocfuse.common.wording import printable
 from rocfuse.reading.files import matching_paths
+from rocfuse.reading.formats.streams import File
 from rocfuse.reading.options import Expected
 from rocfuse.reading.sources import as_table, read
 from rocfuse.reading.table import Table
@@ -49,6 +51,15 @@ def open_table(
     return as_table(source, Expected(tuple(filter(None, roles)), tuple(detectors)))
 
 
+def open_rows(options: Namespace, path: str | None = None, **expected: Any) -> Table | Counts:
+    """A table; or saved counts, which are added up if the path stands for several files."""
+    files = [file for file in matching_paths(path or options.file) if file.is_file()]
+    if files and all(b'"kind": "counts"' in File(file, str(file)).start(60) for file in files):
+        total: Counts = sum(map(load, files[1:]), load(files[0]))
+        return total
+    return open_table(options, path, **expected)
+
+
 def open_rule(path: str) -> Rule:
     rule = load(path)
     if not isinstance(rule, Rule):
@@ -61,9 +72,9 @@ def save_rule(rule: Rule, path: str) -> None:
     print(f"Saved the rule to {printable(path)}.", file=sys.stderr)
 
 
-def column_list(text: str | None, table: Table) -> list[str] | None:
+def column_list(text: str | None, table: Table | Counts) -> list[str] | None:
     """Names separated by commas. One that holds a comma goes alone, or in double quotes."""
-    if text is None or table.has(text):
+    if text is None or (isinstance(table, Table) and table.has(text)):
         return None if text is None else [text]
     return split_names(text)
 
@@ -74,9 +85,9 @@ def split_names(text: str) -> list[str]:
 
 
 def combination_from(options: Namespace) -> Combination:
-    table, holdout = open_table(options), options.holdout
+    table, holdout = open_rows(options), options.holdout
     if isinstance(holdout, str) and holdout != "auto":
-        holdout = open_table(options, holdout)
+        holdout = open_rows(options, holdout)
     confidence = getattr(options, "confidence", None)
     budget = options.max_fpr if options.plan_fpr is None else options.plan_fpr
     return combine(

@@ -22,12 +22,12 @@ ROW = "_row"  # the table's alias
 class Program:
     """`steps[i]` maps names to expressions that use the table and the names of earlier steps."""
 
-    def __init__(self, decision: Decision, dialect: Dialect) -> None:
+    def __init__(self, decision: Decision, dialect: Dialect, columns: list[str]) -> None:
         self._decision, self._dialect = decision, dialect
         self.steps: list[dict[str, str]] = []
         self._step_of: dict[str, int] = {}
         ranking = decision.ranking
-        self._levels = list(map(self._level, ranking.encoding, ranking.stand_ins))
+        self._levels = list(map(self._level, ranking.encoding, columns, ranking.stand_ins))
         self.result = self._result()
 
     def _let(self, kind: str, expression: str, uses: Iterable[str] = ()) -> str:
@@ -39,9 +39,9 @@ class Program:
         self.steps[step][name] = expression
         return name
 
-    def _level(self, detector: Detector, stand_in: int) -> str:
+    def _level(self, detector: Detector, name: str, stand_in: int) -> str:
         dialect = self._dialect
-        column = f"{ROW}.{dialect.identifier(detector.name)}"
+        column = f"{ROW}.{dialect.identifier(name)}"
         text = self._let("t", dialect.folded(column, list(detector.words)))
         huge = (
             detector.cuts.dtype.kind != "f"

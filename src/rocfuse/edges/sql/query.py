@@ -48,13 +48,16 @@ def exports_everywhere(decision: Decision) -> bool:
     return max(sizes) + spare <= MAX_BYTES
 
 
-def statement(decision: Decision, dialect: Dialect, table: str, column: str) -> str:
+def statement(
+    decision: Decision, dialect: Dialect, table: str, column: str, inputs: list[str] | None = None
+) -> str:
+    """`inputs` are the detectors' columns, if they are spelled otherwise than in the rule."""
     encoding, terms = decision.ranking.encoding, decision.ranking.scorer.terms
     if len(encoding) > MAX_DETECTORS:
         raise TooLargeError(f"it has {len(encoding):,} detectors, and the limit is {MAX_DETECTORS}")
     if (comparisons := sum(term.cost for term in terms)) * 10 > MAX_BYTES:
         raise TooLargeError(f"it makes {comparisons:,} comparisons")
-    program = Program(decision, dialect)
+    program = Program(decision, dialect, inputs or encoding.names)
     source, column = ".".join(map(dialect.identifier, table.split("."))), dialect.identifier(column)
     wrap = _as_wide_steps if dialect.drop_columns else _as_subquery
     # If the table has such a column already, this name is ambiguous and the database refuses.

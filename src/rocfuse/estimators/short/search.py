@@ -30,8 +30,8 @@ def with_clause(clauses: Clauses, place: int, clause: tuple[int, ...] | None) ->
 class Search:
     def __init__(self, candidates: Candidates, max_terms: int) -> None:
         self.met, self.shares, self.max_terms = candidates.met, candidates.shares, max_terms
-        # A condition must earn its place: a fraction of a point, and more than one case.
-        self._toll = max(0.002, 1.2 / (candidates.counts.totals[1] or np.inf))
+        # A condition must earn its place: with few positives, chance alone gains several points.
+        self._toll = max(0.002, 0.4 / (candidates.counts.totals[1] or np.inf) ** 0.5)
 
     def alarms(self, clauses: Clauses) -> Array:
         quiet = np.ones(self.met.shape[1], np.float32)

@@ -13,6 +13,7 @@ import polars as pl
 
 from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError, warn
+from rocfuse.common.progress import tracked
 from rocfuse.common.wording import listed, quoted
 from rocfuse.reading.formats.header import Row, reach, unique_names
 from rocfuse.reading.numbers import DecimalMarks
@@ -71,6 +72,7 @@ class GridTable(Table):
         self._copies: dict[str, list[str]] = {}
         if self._first.cells.is_empty() and self._first.last:
             raise RocfuseError(f"{name} has a header but no rows. It needs a row for each case.")
+        self.streams = not self._first.last
         self._merge_copies()
 
     @abstractmethod
@@ -100,8 +102,11 @@ class GridTable(Table):
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         for shared in self._copies.keys() & set(names):
             warn(f"Column {quoted(shared)} stands more than once with the same values; used once.")
-        for block in [self._first] if self._first.last else self.blocks():
-            yield self._batch(block)
+        blocks = tracked(self.blocks(), f"Reading {self.name}") if self.streams else [self._first]
+        return map(self._batch, blocks)
+
+    def head(self, names: Sequence[str]) -> Batch:
+        return self._batch(self._first)
 
     def _batch(self, block: Block) -> Batch:
         cells = block.cells

@@ -10,6 +10,8 @@ from pathlib import Path
 import polars as pl
 
 from rocfuse.common.errors import RocfuseError
+from rocfuse.common.progress import tracked
+from rocfuse.reading.choosing import LOOKED_AT
 from rocfuse.reading.frames import polars_batch
 from rocfuse.reading.table import Batch, Table, check_width
 
@@ -17,6 +19,8 @@ BATCH_CELLS = 10_000_000
 
 
 class ParquetTable(Table):
+    streams = True
+
     def __init__(self, paths: Sequence[Path], name: str, *, partitioned: bool = False) -> None:
         """The paths are absolute and taken literally, so Polars cannot take one for a URL."""
         self._name = name
@@ -43,10 +47,15 @@ class ParquetTable(Table):
             pl.nth([n for n, name in enumerate(self.columns) if name in wanted])
         )
         size = max(10_000, min(1 << 20, BATCH_CELLS // max(len(wanted), 1)))
-        for start in range(0, max(self._rows, 1), size):
+        starts = range(0, max(self._rows, 1), size)
+        for start in tracked(starts, f"Reading {self._name}", len(starts)):
             with self._reading():
                 frame = scan.slice(start, size).collect()
             yield polars_batch(frame, partial(self._where, start))
+
+    def head(self, names: Sequence[str]) -> Batch:
+        with self._reading():
+            return polars_batch(self._scan.head(LOOKED_AT).collect(), partial(self._where, 0))
 
     def _where(self, start: int, row: int) -> str:
         return f"row {start + row + 1} of {self._name}"

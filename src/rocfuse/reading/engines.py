@@ -1,0 +1,114 @@
+"""Lazy frames. The engine groups and filters, through Narwhals; only results reach this process."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+
+from rocfuse.common.arrays import Array
+from rocfuse.reading import engine_hooks
+from rocfuse.reading.frames import memory_table
+from rocfuse.reading.table import Batch, Table, TooManyPatternsError, check_width
+
+CASES = "__rocfuse_cases__"
+COMPUTED = "__rocfuse_computed__"
+HEAD_ROWS = 1000
+
+
+def engine_table(source: Any) -> EngineTable | None:
+    try:
+        frame = nw.from_native(source, pass_through=True)
+    except nw.exceptions.DuplicateError:
+        return None  # reading it as an eager frame names the columns
+    return EngineTable(frame) if isinstance(frame, nw.LazyFrame) else None
+
+
+class EngineTable(Table):
+    streams = True
+
+    def __init__(self, frame: nw.LazyFrame[Any], columns: list[str] | None = None) -> None:
+        """`columns` are the names to go by, if not the frame's own."""
+        own = frame.collect_schema().names()
+        self.columns = columns or own
+        check_width(len(own))
+        if engine_hooks.is_spark(frame):  # it reads a dot in a name as a step into a struct
+            own = [f"c{place}" for place in range(len(own))]
+            frame = engine_hooks.renamed(frame, own)
+        self.frame, self.inner = frame, dict(zip(self.columns, own, strict=True))
+
+    def native(self) -> Any:
+        return engine_hooks.renamed(self.frame, self.columns).to_native()
+
+    def only(self, names: Sequence[str]) -> EngineTable:
+        names = list(dict.fromkeys(names))
+        return EngineTable(self.frame.select([self.inner[name] for name in names]), names)
+
+    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        """Every row, for callers that want an answer for each."""
+        part = self.only(names)
+        yield _collected(part.frame, part.columns)
+
+    def head(self, names: Sequence[str]) -> Batch:
+        part = self.only(names)
+        plain = set(part.frame.collect_schema().dtypes()) == {nw.Boolean()}
+        return _collected(part.frame.head(0 if plain else HEAD_ROWS), part.columns)
+
+    def counted(self, names: Sequence[str], most: int) -> Iterator[Batch]:
+        part = self.only(names)
+        groups = part.frame.group_by(list(part.inner.values()), drop_null_keys=False)
+        batch = _collected(groups.agg(nw.len().alias(CASES)).head(most + 1), [*part.columns, CASES])
+        if batch.rows > most:
+            raise TooManyPatternsError(most)
+        yield replace(
+            batch, repeats=np.asarray(batch.cells(CASES), np.int64), where=lambda _: "some row"
+        )
+
+    def sampled(
+        self, names: Sequence[str], label: str, chance: Callable[[Batch], Array], seed: int
+    ) -> Iterator[Batch]:
+        """`chance` must go by a row's label alone."""
+        part = self.only(names)
+        for number, (rows, share) in enumerate(part._strata(label, chance)):
+            yield _collected(engine_hooks.sample(rows, share, seed + number), part.columns)
+
+    def _strata(
+        self, label: str, chance: Callable[[Batch], Array]
+    ) -> Iterator[tuple[nw.LazyFrame[Any], float]]:
+        if not label:
+            yield self.frame, float(chance(self.head(self.columns))[0])
+            return
+        name = self.inner[label]
+        values = self.frame.select(name).unique().collect()
+        shares = chance(next(_as_table(values, [label]).batches([label]))).tolist()
+        for value, share in sorted(zip(values[name].to_list(), shares, strict=True), key=str):
+            if share:
+                yield self.frame.filter(nw.col(name) == nw.lit(value)), share
+
+    def with_computed(
+        self, name: str, compute: Callable[[Table], Array], kind: type, uses: list[str]
+    ) -> EngineTable:
+        """One more column, computed where the rows are, from a batch at a time."""
+
+        def from_native(rows: Any) -> Array:
+            return compute(_as_table(nw.from_native(rows, eager_only=True), uses))
+
+        frame = engine_hooks.with_computed(
+            self.frame, COMPUTED, from_native, kind, [self.inner[n] for n in uses]
+        )
+        return EngineTable(
+            engine_hooks.renamed(frame, [*self.inner.values(), name]), [*self.columns, name]
+        )
+
+
+def _as_table(frame: nw.DataFrame[Any], names: list[str]) -> Table:
+    return memory_table(
+        {n: column.to_native() for n, column in zip(names, frame.iter_columns(), strict=True)}
+    )
+
+
+def _collected(frame: nw.LazyFrame[Any], names: list[str]) -> Batch:
+    return next(_as_table(frame.collect(), names).batches(names))

@@ -1,0 +1,192 @@
+"""One suite for every engine. Spark runs on two executor processes of its own."""
+
+import os
+import shutil
+import sys
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+import pytest
+
+import rocfuse
+from rocfuse.api import large
+from rocfuse.reading import counting, engines, scoring
+from rocfuse.reading.formats import delimited, parquet
+from tests.kinds import KINDS, trying_rows
+from tests.worlds import mixed_table, points, verdict_table
+
+SPARK = pytest.param("spark", marks=pytest.mark.xdist_group("spark"))
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory):
+    sql = pytest.importorskip("pyspark.sql")
+    if not shutil.which("java"):
+        pytest.skip("needs Java")
+    os.environ.update(
+        PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_IP="127.0.0.1", SPARK_SCALA_VERSION="2.13"
+    )
+    settings = {
+        "spark.driver.host": "127.0.0.1",
+        "spark.ui.enabled": "false",
+        "spark.sql.shuffle.partitions": "2",
+        "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
+    }
+    session = (
+        sql.SparkSession.builder.master("local-cluster[2,1,1024]")
+        .config(map=settings)
+        .getOrCreate()
+    )
+    yield session
+    session.stop()
+
+
+@pytest.fixture(params=["polars", "duckdb", "dask", SPARK])
+def lazily(request, tmp_path_factory):
+    def make(table):
+        folder = tmp_path_factory.mktemp("table")
+        rows = pl.DataFrame(table)
+        for number, part in enumerate(rows.iter_slices(len(rows) // 3 + 1)):
+            part.write_parquet(folder / f"{number}.parquet")
+        if request.param == "spark":
+            return request.getfixturevalue("spark").read.parquet(str(folder))
+        if request.param == "dask":
+            return pytest.importorskip("dask.dataframe").read_parquet(folder)
+        if request.param == "duckdb":
+            return pytest.importorskip("duckdb").read_parquet(f"{folder}/*.parquet")
+        return pl.scan_parquet(folder)
+
+    return make
+
+
+def column(frame, name):
+    assert isinstance(nw.from_native(frame), nw.LazyFrame)
+    return nw.from_native(frame).select("n", name).collect().sort("n")[name].to_list()
+
+
+def awkward_verdicts(seed=0):
+    table, rng = verdict_table(6000, seed=seed), np.random.default_rng(9)
+    gaps = rng.random((3, 6000)) < 0.1
+    return {
+        "Y1": table["Y1"] == 1,
+        "Y.2 b": pl.Series(np.where(gaps[0], np.nan, table["Y2"])).set(pl.Series(gaps[1]), None),
+        "Y3": np.where(gaps[2], "NA", np.where(table["Y3"], "Yes", "no")),
+        "Y4": table["Y4"],
+        "label": pl.Series(table["label"]).scatter([5, 6, 7], None),
+    }
+
+
+@pytest.fixture
+def largest_collect(monkeypatch):
+    sizes, collected = [0], engines._collected
+    monkeypatch.setattr(
+        engines, "_collected", lambda *given: (sizes.append((b := collected(*given)).rows), b)[1]
+    )
+    return lambda: max(sizes)
+
+
+def test_verdicts_give_the_very_same_rule_from_counts_alone(lazily, tmp_path, largest_collect):
+    table, files = awkward_verdicts(), []
+    with pytest.warns(rocfuse.RocfuseWarning, match="Left out 3 rows"):
+        assert rocfuse.count(frame := lazily(table), label="label") == rocfuse.count(
+            table, label="label"
+        )
+    for source in (table, frame):
+        combination = rocfuse.combine(source, label="label")
+        (rule := combination.rule(max_fpr=0.05)).save(tmp_path / "rule.json")
+        files.append((tmp_path / "rule.json").read_text())
+    assert files[0] == files[1]
+    later = awkward_verdicts(seed=1) | {"Y4": np.arange(6000) % 3}
+    assert rule.check(frame := lazily(later)) == rule.check(later)
+    assert (points(combination.evaluate(frame)) == points(combination.evaluate(later))).all()
+    assert largest_collect() <= engines.HEAD_ROWS
+
+
+@pytest.mark.parametrize("kind", ["auto", "counts", "short", "threshold_lower"])
+def test_apply_stays_lazy_and_matches_the_library(lazily, kind):
+    rule = KINDS[kind]()
+    rows = trying_rows(rule) | {"n": np.arange(600)}
+    name = "alarm_probability" if rule.randomized else "alarm"
+    assert column(rule.apply(frame := lazily(rows)), name) == rule.alarm_probability(rows).tolist()
+    if rule.randomized:
+        assert column(rule.apply(frame, id="n"), "alarm") == rule.predict(rows, id="n").tolist()
+
+
+@pytest.fixture
+def small_limits(monkeypatch):
+    monkeypatch.setattr(counting, "MOST_WITH_SCORES", 1500)
+    monkeypatch.setattr(scoring, "ENGINE_PATTERNS", 1500)
+    monkeypatch.setattr(scoring, "SAMPLED", 1000)
+    monkeypatch.setattr(large, "SAMPLED", 500)
+
+
+def check_sampled_fit(source, table):
+    with pytest.warns(rocfuse.RocfuseWarning, match="fitted on a stratified sample"):
+        combination = rocfuse.combine(source, label="label", estimator="independent")
+    rule, sample = combination.rule(max_fpr=0.05), combination._sides.exact
+    negatives = table["label"] == 0
+    assert (
+        combination.rows == len(negatives) and 400 < min(sample.totals) <= max(sample.totals) < 600
+    )
+    assert rule.certificate.negatives == negatives.sum() - sample.totals[0]
+    decision = rule._record.decision
+    in_sample = decision.probability_of(decision.ranking.score_entries(sample)) @ sample.cases[0]
+    assert rule.fpr * rule.certificate.negatives == pytest.approx(
+        rule.predict(table)[negatives].sum() - in_sample
+    )
+    return rule
+
+
+def test_scores_fit_on_a_sample_and_certify_on_all_other_rows(lazily, small_limits):
+    table = mixed_table(9000)
+    rule = check_sampled_fit(frame := lazily(table), table)
+    assert rule.check(frame).fpr_interval == rule.check(table).fpr_interval
+    unlabelled = {name: values for name, values in table.items() if name != "label"}
+    assert rule.check(lazily(unlabelled)).alarm_rate == pytest.approx(rule.predict(table).mean())
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_files_stream_in_the_same_way(suffix, cli, small_limits, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK", 50_000)
+    monkeypatch.setattr(parquet, "BATCH_CELLS", 1)
+    table = mixed_table(25_000)
+    getattr(pl.DataFrame(table), f"write_{suffix}")(f"rows.{suffix}")
+    (rule := check_sampled_fit(f"rows.{suffix}", table)).save("rule.json")
+    assert cli("predict", "rule.json", f"rows.{suffix}", "-o", "out.parquet").err.count("\n") == 0
+    assert pl.read_parquet("out.parquet")["alarm"].to_list() == rule.predict(table).tolist()
+
+
+def test_apply_on_a_frame_in_memory():
+    rule, rows = KINDS["short"](), pl.DataFrame(trying_rows(KINDS["short"]()))
+    for frame in (rows, rows.to_pandas().set_axis(range(600, 0, -1)), rows.to_arrow()):
+        assert nw.from_native(rule.apply(frame))["alarm"].to_list() == rule.predict(rows).tolist()
+    with pytest.raises(rocfuse.RocfuseError, match="already has a column 'alarm'"):
+        rule.apply(rule.apply(rows))
+
+
+def test_sites_share_counts_and_no_rows(cli):
+    pilot, *sites = (mixed_table(3000, seed) for seed in range(3))
+    with pytest.raises(rocfuse.RocfuseError, match="frozen cuts"):
+        rocfuse.count(sites[0], label="label")
+    encoding = rocfuse.combine(pilot, label="label", estimator="independent").encoding
+    for number, site in enumerate(sites):
+        rocfuse.count(site, label="label", encoding=encoding).save(f"site{number}.json")
+    both = {name: np.r_[sites[0][name], sites[1][name]] for name in pilot}
+    assert rocfuse.load("site0.json") + rocfuse.load("site1.json") == rocfuse.count(
+        both, label="label", encoding=encoding
+    )
+    fitted = cli(
+        "fit",
+        "site*.json",
+        "--label",
+        "label",
+        "--max-fpr",
+        "0.05",
+        "--estimator",
+        "independent",
+        "-o",
+        "rule.json",
+    )
+    assert "6,000 rows" in fitted.out
+    assert rocfuse.load("rule.json").check(mixed_table(20_000, 5)).verdict == "holds"
