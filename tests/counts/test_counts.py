@@ -1,6 +1,7 @@
 import collections
 
 import numpy as np
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from scipy.stats import chisquare, hypergeom
@@ -121,3 +122,19 @@ def test_the_automatic_split_plans_for_the_budget(negatives, held):
     table = counted_table([negatives - 5, 5], [20, 80])
     certificate = rocfuse.combine(table, label="label", count="cases").rule(0.2).certificate
     assert (certificate.negatives, certificate.positives) == (held, 30)
+
+
+@pytest.mark.parametrize("detectors", [3, 20, 64])
+def test_packed_booleans_count_like_polars_at_any_offset(detectors):
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame(rng.random((300_000, detectors + 1)) < 0.05)
+    frame = (
+        pl.concat([frame[3:100_001], frame[100_005:]], rechunk=False)
+        if detectors == 20
+        else frame[5:-3]
+    )
+    *names, label = frame.columns
+    counts = rocfuse.count(frame, label=label)._content.counts
+    theirs = frame.group_by(names).agg(pl.len(), pl.col(label).sum()).cast(pl.Int64)
+    ours = np.c_[counts.levels.T, counts.cases.sum(axis=0), counts.cases[1]]
+    assert set(map(tuple, ours.tolist())) == set(theirs.rows())

@@ -12,15 +12,16 @@ from rocfuse.common.parallel import each, shares
 from rocfuse.counts.patterns import PatternCounts, add
 from rocfuse.encoding.detector import Detector
 from rocfuse.encoding.encoding import Encoding
-from rocfuse.encoding.keys import DENSE
+from rocfuse.encoding.keys import Levels
 
 # A row's group, time or weight is counted as one more detector under this prefix. Rows then
 # have a canonical order whatever they carry, and `untagged` takes the extras out again.
 TAG = "\0"
+IN_CACHE = 1 << 16  # with more possible keys than this, sorting beats a table of counters
 
 
 def tally(
-    observed: Sequence[tuple[Detector, Array]], positive: Array, repeats: Array | None = None
+    observed: Sequence[tuple[Detector, Levels]], positive: Array, repeats: Array | None = None
 ) -> PatternCounts:
     """Counts from each detector's levels. `repeats` says how many cases each row stands for."""
     by_name = {detector.name: levels for detector, levels in observed}
@@ -28,7 +29,7 @@ def tally(
     keys = encoding.layout.pack([by_name[name] for name in encoding.names])
     if repeats is None and keys.shape[1] == 1:
         space = 1 << encoding.layout.bits
-        dense = space <= min(DENSE, len(keys) // 4)
+        dense = space <= min(IN_CACHE, len(keys) // 4)
         found, cases = (_by_table if dense else _by_sorting)(keys[:, 0], positive, space)
         return PatternCounts(encoding, found.astype(keys.dtype, copy=False)[:, None], cases)
     cases = np.array([~positive, positive], np.int64) * (1 if repeats is None else repeats)

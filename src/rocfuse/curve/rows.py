@@ -9,20 +9,17 @@ from __future__ import annotations
 import numpy as np
 
 from rocfuse.common.arrays import Array, run_starts, running_total
-from rocfuse.common.parallel import each, shares
+from rocfuse.common.parallel import blocks, each, shares
 from rocfuse.curve.sweep import Sweep
 
 
 def sweep_of_rows(positive: Array, score: Array) -> Sweep:
     """Higher is more suspicious. There must be no NaN."""
 
-    def ordered(only_positives: bool) -> Array:
-        return np.sort(score[positive] if only_positives else score)
-
-    every, hits = each(ordered, (False, True), len(score))
+    every, hits = _sorted_with(score, positive)
     starts = run_starts(every)
     values = every if len(starts) == len(every) else every[starts]
-    tp = running_total(np.bincount(np.searchsorted(values, hits), minlength=len(values))[::-1])
+    tp = running_total(np.bincount(_places(values, hits), minlength=len(values))[::-1])
     fp = np.zeros_like(tp)
     np.subtract(len(every), starts[::-1], out=fp[1:])
     fp -= tp
@@ -43,23 +40,49 @@ def pairs_won(positive: Array, score: Array) -> tuple[int, int] | None:
     pairs = 2 * positives * (len(score) - positives)
     rare = positive if 2 * positives <= len(score) else ~positive
 
-    def ordered(rows: slice) -> tuple[Array, Array]:
-        return np.sort(score[rows]), np.sort(score[rows].take(np.flatnonzero(rare[rows])))
-
-    parts = each(ordered, shares(len(score)), len(score))
-    if any(every[-1] != every[-1] for every, _ in parts):  # NaN sorts last
+    every, asked = _sorted_with(score, rare)
+    if every[-1] != every[-1]:  # NaN sorts last
         return None
-    asked = [own for _, own in parts]
-    ranks = each(lambda part: sum(_twice_below(part[0], own) for own in asked), parts, len(score))
-    won = sum(ranks) - sum(map(len, asked)) ** 2  # less the pairs within the rare class
+    ranks = each(lambda part: _twice_below(every, asked[part]), shares(len(asked)), len(score))
+    won = sum(ranks) - len(asked) ** 2  # less the pairs within the rare class
     return (won if rare is positive else pairs - won), pairs
 
 
+def _sorted_with(score: Array, chosen: Array) -> tuple[Array, Array]:
+    """All the scores in order, and the chosen rows' scores in order."""
+
+    def halved(parts: list[Array]) -> list[Array]:
+        """Partitioned in place, so that sorting each part sorts the whole."""
+        while 2 * len(parts) <= len(shares(len(score))):
+            for part in parts:
+                part.partition(len(part) // 2)
+            parts = [half for part in parts for half in np.split(part, [len(part) // 2])]
+        return parts
+
+    def prepare(whole: bool) -> list[Array]:
+        if not whole:
+            return [np.sort(score.take(np.flatnonzero(chosen)))]
+        copy = score.copy()
+        return [copy, *halved([copy])]
+
+    (every, *parts), (some,) = each(prepare, (True, False), len(score))
+    each(np.ndarray.sort, parts, len(score))
+    return every, some
+
+
+def _places(ordered: Array, asked: Array) -> Array:
+    """Where sorted values first stand in `ordered`. Searching stretch by stretch stays in cache."""
+    parts = blocks(len(asked), 1024)
+    edges = [*np.searchsorted(ordered, asked[::1024]).tolist(), len(ordered)]
+    places = np.empty(len(asked), np.intp)
+    for part, low, high in zip(parts, edges, edges[1:], strict=False):
+        places[part] = low + ordered[low:high].searchsorted(asked[part])
+    return places
+
+
 def _twice_below(every: Array, asked: Array) -> int:
-    """Twice the values below each asked one, plus those equal to it."""
-    through = np.searchsorted(every, asked, "right")
-    tied = np.flatnonzero(every.take(through - 1) == asked)
-    many = tied[every.take(np.maximum(through[tied] - 2, 0)) == asked[tied]]
-    single = np.count_nonzero(through[tied]) - np.count_nonzero(through[many])
-    equal = single + int((through[many] - np.searchsorted(every, asked[many])).sum())
-    return 2 * int(through.sum()) - int(equal)
+    """Twice the values below each asked one, plus those equal to it, of which it is one itself."""
+    below = _places(every, asked)
+    tied = np.flatnonzero(every.take(below + 1, mode="clip") == asked)
+    others = np.searchsorted(every, asked[tied], "right") - below[tied] - 1
+    return 2 * int(below.sum()) + len(asked) + int(others.sum())

@@ -8,6 +8,7 @@ so this layout is part of their format.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
 
@@ -16,6 +17,14 @@ from rocfuse.common.parallel import blocks, each
 
 BLOCK = 1 << 17  # rows whose keys stay in the processor's cache
 DENSE = 1 << 22  # below this, a key can index a table
+
+
+class Levels(Protocol):
+    """One detector's levels: an array, or anything that gives a slice of them as one."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: slice, /) -> Array: ...
 
 
 class Layout:
@@ -33,7 +42,7 @@ class Layout:
         self.words = -(-self.bytes // self.word.itemsize)
         self.level_type = np.min_scalar_type(max(sizes, default=0))
 
-    def pack(self, levels: Sequence[Array] | Array) -> Array:
+    def pack(self, levels: Sequence[Levels] | Array) -> Array:
         """Keys, shaped (rows, words), from one array of levels per detector."""
         rows = len(levels[0])
         keys = np.zeros((rows, self.words), self.word)

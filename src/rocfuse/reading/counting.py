@@ -15,6 +15,7 @@ from rocfuse.counts.tally import TAG, accumulate, tally, untagged
 from rocfuse.encoding.column import Column
 from rocfuse.encoding.detector import Detector
 from rocfuse.encoding.encoding import Encoding
+from rocfuse.encoding.keys import Levels
 from rocfuse.encoding.levels import observe, observe_binned
 from rocfuse.reading import choosing
 from rocfuse.reading.cells import read_identifiers, read_times, read_values
@@ -132,9 +133,13 @@ class Counter:
     def _tally(self, batch: Batch) -> PatternCounts:
         batch, positive, repeats, weights = labelled_rows(batch, self._labels, self._labelling)
         observed = each(lambda name: self._observe(batch, name), self._columns, batch.rows)
-        return tally(observed + observed_tags(batch, self._labelling, weights), positive, repeats)
+        return tally(
+            [*observed, *observed_tags(batch, self._labelling, weights)], positive, repeats
+        )
 
-    def _observe(self, batch: Batch, name: str) -> tuple[Detector, Array]:
+    def _observe(self, batch: Batch, name: str) -> tuple[Detector, Levels]:
+        if name not in self._frozen and (bits := batch.bits(self._columns[name])) is not None:
+            return Detector(name, np.array([0.0, 1.0])), bits
         column = read_values(batch, self._columns[name])
         self._strays.note(batch, name, self._columns[name], column)
         if name in self._frozen:

@@ -14,6 +14,7 @@ import numpy as np
 from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError
 from rocfuse.common.wording import listed, quoted
+from rocfuse.reading.bits import packed_bits
 from rocfuse.reading.table import Batch, Cells, Style, Table, Wrapper, check_width
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ class MemoryTable(Table):
             self._read,
             where_in_memory,
             self._style,
+            bits=lambda name: packed_bits(self._values[name]),
         )
 
     def _style(self, name: str) -> Style:
@@ -94,6 +96,7 @@ def polars_batch(frame: pl.DataFrame, where: Callable[[int], str]) -> Batch:
         where,
         lambda name: _style(frame.get_column(name), name, where),
         lambda: frame,
+        bits=lambda name: packed_bits(frame.get_column(name)),
     )
 
 

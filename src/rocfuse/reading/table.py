@@ -15,6 +15,7 @@ import numpy as np
 from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError, option
 from rocfuse.common.wording import listed, quoted
+from rocfuse.encoding.keys import Levels
 
 if TYPE_CHECKING:
     import polars as pl
@@ -45,6 +46,8 @@ class Batch:
     """From a file: the rows as they stood there, to be written out again."""
     repeats: Array | None = None
     """From an engine's count: how many rows of the table each of these stands for."""
+    bits: Callable[[str], Levels | None] = field(default=lambda _: None)
+    """A faster way to a column of Booleans, where there is one."""
 
     def cells(self, name: str) -> Cells:
         return self.read(name, slice(0, self.rows))
