@@ -52,6 +52,7 @@ KINDS = {
     "counts_wide": lambda: verdicts(70, "counts").rule(0, confidence=None),
     "add_one": lambda: verdicts(4, "add-one").rule(min_tpr=0.9, confidence=None),
     "independent": lambda: combination("independent").rule(false_alarm_cost=1, miss_cost=2),
+    "genetic": lambda: combination("genetic").rule(0.2),
     "short": lambda: combination("independent").rule(0.2, max_terms=4),
     "distribution": lambda: rocfuse.from_distribution(**TABLE_1A).rule(0.15, randomize=True),
     "rates": lambda: rocfuse.from_rates([0.8, 0.7, 0.6], [0.1, 0.2, 0.1]).rule(0.06),

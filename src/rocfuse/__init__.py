@@ -18,6 +18,7 @@ __all__ = [
     "Certificate",
     "Check",
     "Combination",
+    "Comparison",
     "Counts",
     "Curve",
     "Explanation",
@@ -29,6 +30,7 @@ __all__ = [
     "auc",
     "best_ranges",
     "combine",
+    "compare",
     "compare_auc",
     "count",
     "from_distribution",
@@ -41,6 +43,7 @@ __all__ = [
 if TYPE_CHECKING:
     from rocfuse.api.combination import Combination
     from rocfuse.api.combine import combine, from_distribution, from_rates
+    from rocfuse.api.comparison import Comparison, compare
     from rocfuse.api.counts import Counts, count
     from rocfuse.api.curve import Curve
     from rocfuse.api.loading import load
@@ -55,6 +58,8 @@ if TYPE_CHECKING:
 else:
     # Imported on first use, so that `import rocfuse` and `rocfuse --help` start at once.
     _HOMES = {
+        "Comparison": "api.comparison",
+        "compare": "api.comparison",
         "Explanation": "rule.explanation",
         "Selection": "api.selection",
         "Check": "rule.monitoring",

@@ -6,13 +6,14 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from textwrap import fill
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rocfuse.api.curve import Curve
 from rocfuse.api.new_rows import same_rows, score_new
 from rocfuse.api.origins import RankedRows
+from rocfuse.api.overview import overview
 from rocfuse.api.rule import Rule
 from rocfuse.api.selection import Selection
 from rocfuse.api.sides import Sides
@@ -20,7 +21,8 @@ from rocfuse.api.smaller import beside_full, compacted, shortened
 from rocfuse.api.thresholding import Thresholder
 from rocfuse.certificate.aim import Aim
 from rocfuse.common.arrays import Array
-from rocfuse.common.errors import RocfuseError, check_whole, option
+from rocfuse.common.errors import RocfuseError, check_whole, option, warn
+from rocfuse.common.files import PathLike
 from rocfuse.common.wording import counted
 from rocfuse.encoding.encoding import Encoding
 from rocfuse.encoding.unseen import report
@@ -30,6 +32,9 @@ from rocfuse.reading.labels import check_both_classes
 from rocfuse.reading.levels import LevelReader
 from rocfuse.reading.sources import rows_for
 from rocfuse.scorers.scored import Scored, level_counts
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class Combination:
@@ -166,6 +171,48 @@ class Combination:
     @cached_property
     def _compact(self) -> Thresholder:
         return compacted(self._full)
+
+    def report(self, path: PathLike, rule: Rule | None = None, **aim: Any) -> None:
+        """Write one self-contained HTML page about a rule: this one, or the one for `aim`.
+
+        With neither, the rule is for the budget that the split planned for, certified if it can be.
+        """
+        from rocfuse.edges.report.rule import rule_page
+
+        if rule is None and aim:
+            rule = self.rule(**aim)
+        rule_page(self, (rule or self._planned_rule())._record).save(path)
+
+    def _planned_rule(self) -> Rule:
+        try:
+            return self.rule(self._sides.plan_fpr)
+        except RocfuseError as refusal:
+            warn(f"The report shows a rule without a guarantee. {refusal}")
+            return self.rule(self._sides.plan_fpr, confidence=None)
+
+    def plot(
+        self,
+        ax: Axes | None = None,
+        *,
+        rule: Rule | None = None,
+        zoom: float = 1,
+        log: bool = False,
+    ) -> Axes:
+        """Draw the combination on both sides of the split, its detectors, their hull and a rule."""
+        from rocfuse.edges.plots import draw_overview
+
+        return draw_overview(
+            overview(self._full, zoom / 4),
+            ax,
+            None if rule is None else (rule.fpr, rule.tpr),
+            zoom,
+            log,
+        )
+
+    def _repr_html_(self) -> str:
+        from rocfuse.edges.notebook import shown
+
+        return shown(str(self), self.plot)
 
     def __str__(self) -> str:
         sides, detectors = self._sides, counted(len(self.detectors), "detector")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from rocfuse.api.combination import Combination
@@ -36,6 +37,7 @@ def combine(
     count: Any = None,
     group: Any = None,
     time: Any = None,
+    baseline: Any = None,
     estimator: str = "auto",
     holdout: Any = "auto",
     plan_fpr: float = 0.01,
@@ -54,6 +56,7 @@ def combine(
         count: How many cases each row stands for.
         group: Rows with one value here are related, and stay on one side of every split.
         time: Hold out the latest rows.
+        baseline: The verdicts of the rule in use today, to be measured beside the new one.
         estimator: "auto", "counts" (the paper's), "add-one", "independent" or "genetic".
         holdout: The rows kept for the certificate: a share, 0, a second table, or "auto" for 30%
             of each class, and up to 60% of the negatives if that makes `plan_fpr` certifiable.
@@ -63,7 +66,7 @@ def combine(
     estimate, seed = estimator_named(estimator), check_whole("seed", seed)
     budget = check_share("plan_fpr", plan_fpr)
     confidence = check_share("plan_confidence", plan_confidence, ends=False)
-    roles = {"weight": weight, "count": count, "group": group, "time": time}
+    roles = {"weight": weight, "count": count, "group": group, "time": time, "baseline": baseline}
     needed = cases_needed(budget, confidence) if budget else 0
 
     def divided(found: Counted) -> Sides:
@@ -91,6 +94,7 @@ def combine(
                 )
             else:
                 sides = divided(found)
+        sides = replace(sides, plan_fpr=budget)
         warn_of_leaks(sides.fitting)
         return Combination(sides, estimate(sides.fitting, seed), estimator, notes)
 

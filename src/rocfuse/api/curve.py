@@ -305,3 +305,8 @@ class Curve:
             f"<Curve of {printable(self.name)}: {len(self._sweep.fp):,} points, "
             f"AUC {self.auc:.4f}{rows[self._rows]}>"
         )
+
+    def _repr_html_(self) -> str:
+        from rocfuse.edges.notebook import shown
+
+        return shown(repr(self), self.plot)

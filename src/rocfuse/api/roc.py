@@ -160,18 +160,21 @@ class BestRanges:
     by_slope: list[Lead]
     """Who is cheapest, for each range of (1 - p) * false_alarm_cost / (p * miss_cost)."""
 
-    def __str__(self) -> str:
+    def tables(self) -> list[tuple[list[str], list[list[str]]]]:
+        """Both lists as text: a header and rows for each."""
+
         def who(lead: Lead) -> str:
             return ", ".join(lead.names) if len(lead.names) < 4 else f"{len(lead.names)} tie"
 
         rates = [[f"{percent(r.low)} to {percent(r.high)}", who(r)] for r in self.by_fpr]
         slopes = [[f"{r.low:.3g} to {r.high:.3g}", who(r)] for r in self.by_slope]
-        return "\n\n".join(
-            [
-                table(["false alarms", "detects most"], rates),
-                table(["cost of all false alarms / of all misses", "cheapest"], slopes),
-            ]
-        )
+        return [
+            (["false alarms", "detects most"], rates),
+            (["cost of all false alarms / of all misses", "cheapest"], slopes),
+        ]
+
+    def __str__(self) -> str:
+        return "\n\n".join(table(*each) for each in self.tables())
 
 
 def best_ranges(curves: Mapping[str, Curve] | Iterable[Curve]) -> BestRanges:

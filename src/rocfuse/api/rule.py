@@ -156,3 +156,8 @@ class Rule:
         return str(self._record)
 
     __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        from rocfuse.edges.notebook import shown
+
+        return shown(str(self))

@@ -11,20 +11,23 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rocfuse.api.counts import Counts
+from rocfuse.common.arrays import Array, seeded
 from rocfuse.common.errors import RocfuseError, check_share, option, warn
 from rocfuse.common.wording import listed, quoted
 from rocfuse.counts.labelling import Labelling
 from rocfuse.counts.patterns import PatternCounts
-from rocfuse.counts.split import Plan, independent_totals, one_case_per_group, split
+from rocfuse.counts.split import Plan, draw, independent_totals, one_case_per_group, split
 from rocfuse.encoding.levels import check_bins_fit
 from rocfuse.reading.counting import Counted, count_for
 from rocfuse.reading.labels import check_both_classes
 from rocfuse.reading.sources import labelled
 from rocfuse.scorers.ranking import Ranking
-from rocfuse.scorers.scored import Scored, level_counts
+from rocfuse.scorers.scored import Scored, level_counts, level_sums
 
 if TYPE_CHECKING:
     from rocfuse.api.large import Rest
+
+LEAST_TO_RESAMPLE, MOST_TO_RESAMPLE = 10, 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +42,7 @@ class Sides:
     """All independent negatives, if the split was automatic."""
     unused: tuple[int, int] = (0, 0)
     """Negatives and positives of a large table that are on neither side."""
+    plan_fpr: float = 0.01
 
     @cached_property
     def fitting(self) -> PatternCounts:
@@ -87,14 +91,46 @@ class Sides:
         mass = np.sum([part.mass.sum(axis=1) for part in self.parts if all(part.totals)], axis=0)
         return float((mass[1] + self.unused[1]) / (mass.sum() + sum(self.unused)))
 
+    def held_levels(self, ranking: Ranking) -> list[Array]:
+        """Each detector's levels over the cases that `scored` gives, with their weights."""
+        if not isinstance(self.held, PatternCounts):
+            assert self.held is not None
+            return self.held.scored(ranking).levels
+        cases, encoding = self._certifying, ranking.encoding
+        return level_sums(
+            encoding, encoding.translate(cases.encoding, cases.levels), cases.rate_mass
+        )
+
+    def baseline_rates(self) -> tuple[float, float] | None:
+        """The current rule's fpr and tpr, on the held-out rows if there are any."""
+        counts = self._certifying if isinstance(self.held, PatternCounts) else self.exact
+        if "baseline" not in counts.tags:
+            return None
+        mass = counts.rate_mass
+        fpr, tpr = (side @ counts.tags["baseline"] / (side.sum() or math.nan) for side in mass)
+        return float(fpr), float(tpr)
+
+    @property
+    def can_resample(self) -> bool:
+        return min(self.exact.totals) >= LEAST_TO_RESAMPLE
+
     def resamplable(self) -> PatternCounts:
-        """The fitting cases, if there are enough to cut into folds."""
-        if min(self.fitting.totals) < 8:
+        """The fitting cases for a study: enough for folds, and few enough to refit often."""
+        counts = self.fitting
+        if not self.can_resample:
             raise RocfuseError(
-                "This needs at least 8 fitting rows of each class to resample, and there are "
-                f"{min(self.fitting.totals)}. Give it a larger labelled table."
+                f"This needs at least {LEAST_TO_RESAMPLE} fitting rows of each class to resample, "
+                f"and there are {min(counts.totals)}. Give it a larger labelled table."
             )
-        return self.fitting
+        if len(counts) <= 2 * MOST_TO_RESAMPLE:
+            return counts
+        warn(f"The study uses a sample of at most {MOST_TO_RESAMPLE:,} fitting rows of each class.")
+        rng = seeded(self.seed, "study")
+        return counts.part(
+            np.array(
+                [draw(side, min(int(side.sum()), MOST_TO_RESAMPLE), rng) for side in counts.cases]
+            )
+        )
 
     def only(self, names: list[str]) -> Sides:
         """Fewer detectors on the same split."""
@@ -150,7 +186,7 @@ def _second_table(found: Counted, rows: Any) -> PatternCounts:
         and held.tags["time"].min(initial=np.inf) < found.counts.tags["time"].max()
     ):
         warn("Some rows of the held-out table are earlier than the last fitting row.")
-    if found.labelling.group and not held.tags:
+    if found.labelling.group and "group" not in held.tags:
         raise RocfuseError("Counts keep no groups. Pass the held-out rows themselves.")
     if not held.totals[0]:
         check_both_classes(*held.totals, "The held-out table")

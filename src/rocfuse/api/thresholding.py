@@ -8,6 +8,7 @@ from rocfuse.api.sides import Sides
 from rocfuse.certificate.aim import Aim
 from rocfuse.certificate.evidence import Evidence
 from rocfuse.certificate.thresholds import Cut, measured_cut
+from rocfuse.common.wording import percent
 from rocfuse.counts.patterns import PatternCounts
 from rocfuse.curve.sweep import Sweep
 from rocfuse.estimators.estimate import Estimate
@@ -78,6 +79,11 @@ class Thresholder:
         profile = Profile.of(
             decision, held or Scored.of(ranking, self.fitting), self.fitting if held else None
         )
+        notes = remarks(aim, cut, decision.randomized)
+        if (baseline := sides.baseline_rates()) is not None:
+            fpr, tpr = map(percent, baseline)
+            notes += (f"On those rows, your current rule detects {tpr} at {fpr} false alarms.",)
+        notes += (GROUP_AVERAGES,) * bool(unseen and sides.labelling.group)
         return Record(
             decision,
             text,
@@ -90,6 +96,5 @@ class Thresholder:
             profile,
             self.estimate.method,
             sides.seed,
-            remarks(aim, cut, decision.randomized)
-            + (GROUP_AVERAGES,) * bool(unseen and sides.labelling.group),
+            notes,
         )

@@ -15,6 +15,7 @@ class Labelling:
     count: str | None = None
     group: str | None = None
     time: str | None = None
+    baseline: str | None = None
 
     def roles(self) -> dict[str, str]:
         """The column in each role that is filled."""

@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rocfuse.api.curve import Curve
+from rocfuse.api.overview import Overview
 from rocfuse.api.point import Point
 from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError, check_share, missing_extra
 from rocfuse.common.files import atomic
 from rocfuse.common.wording import percent, printable
 from rocfuse.curve.bootstrap import corners_only, percentiles, tpr_at
+from rocfuse.curve.sweep import Sweep
 
 try:
     from matplotlib.figure import Figure
@@ -40,14 +42,11 @@ def draw(
     log: bool = False,
 ) -> Axes:
     ax = ax or new_axes()
-    if not check_share("zoom", zoom):
-        raise RocfuseError("zoom is the highest false-alarm rate shown, so it must be above 0.")
-    least = min(float(curve.fpr[curve.fpr > 0][0]) for curve in curves)
-    grid = np.geomspace(min(least, zoom / 10) / 2, zoom, 201) if log else np.linspace(0, zoom, 201)
+    grid = _grid([curve._sweep for curve in curves], zoom, log)
     for place, curve in enumerate(curves):
         label = f"{curve.name} (AUC {curve.auc:.3f}{', fitting rows' * (curve._rows == 'fitting')})"
         style = ("-", "-.", ":")[place // 10 % 3]
-        (line,) = ax.plot(*path(curve, grid), style, linewidth=1.6, label=plain(label))
+        (line,) = ax.plot(*path(curve._sweep, grid), style, linewidth=1.6, label=plain(label))
         if band:
             ends = percentiles(curve._sweep, lambda sweep: tpr_at(sweep, grid), 0.95, 400, 0)
             name = "95% band, point by point" if len(curves) == 1 else None
@@ -56,11 +55,51 @@ def draw(
             )
     if hull:
         joint = curves[0].hull(*curves[1:])
-        ax.plot(*path(joint, grid), "--", color="0.2", lw=1, label=f"hull (AUC {joint.auc:.3f})")
+        ax.plot(
+            *path(joint._sweep, grid), "--", color="0.2", lw=1, label=f"hull (AUC {joint.auc:.3f})"
+        )
     if point is not None:
         _mark(ax, point, grid)
     dress(ax, grid, log)
     return ax
+
+
+def draw_overview(
+    view: Overview, ax: Axes | None, rule: tuple[float, float] | None, zoom: float, log: bool
+) -> Axes:
+    ax, grid = ax or new_axes(), _grid([view.shown], zoom, log)
+    if view.held:
+        ax.plot(*path(view.held, grid), color="C0", lw=2, zorder=4, label="combined, held-out rows")
+    rows = "fitting rows" if view.held else view.rows
+    ax.plot(
+        *path(view.fitting, grid),
+        "--" if view.held else "-",
+        color="C0",
+        lw=1.2,
+        zorder=3,
+        label=f"combined, {rows}",
+    )
+    ax.plot(
+        *path(view.hull, grid), "--", color="C1", lw=1.2, zorder=3, label="hull of the detectors"
+    )
+    for place, sweep in enumerate(view.singles.values()):
+        ax.plot(
+            *path(sweep, grid),
+            color="0.72",
+            lw=0.8,
+            label=None if place else f"each detector, {view.rows}",
+        )
+    if rule is not None:
+        ax.plot(max(rule[0], grid[0]), rule[1], "o", color="crimson", zorder=5, label="the rule")
+    dress(ax, grid, log)
+    return ax
+
+
+def _grid(sweeps: Sequence[Sweep], zoom: float, log: bool) -> Array:
+    if not check_share("zoom", zoom):
+        raise RocfuseError("zoom is the highest false-alarm rate shown, so it must be above 0.")
+    least = min(float(sweep.fpr[sweep.fpr > 0][0]) for sweep in sweeps)
+    return np.geomspace(min(least, zoom / 10) / 2, zoom, 201) if log else np.linspace(0, zoom, 201)
 
 
 def new_axes() -> Axes:
@@ -69,9 +108,9 @@ def new_axes() -> Axes:
     return pyplot.subplots(figsize=(6, 5.5), layout="constrained")[1]
 
 
-def path(curve: Curve, grid: Array) -> tuple[Array, Array]:
+def path(whole: Sweep, grid: Array) -> tuple[Array, Array]:
     """The curve's corners, and points between them: a straight line bends on a log axis."""
-    sweep = corners_only(curve._sweep)
+    sweep = corners_only(whole)
     between = np.setdiff1d(grid, sweep.fpr)
     x, y = np.r_[sweep.fpr, between], np.r_[sweep.tpr, tpr_at(sweep, between)]
     order = np.lexsort((y, x))

@@ -9,6 +9,7 @@ from rocfuse.common.documents import Document
 from rocfuse.encoding.column import BLANKS
 from rocfuse.encoding.detector import Detector
 from rocfuse.rule.decision import Decision
+from rocfuse.scorers.formula import TINY
 from rocfuse.scorers.ranking import FLOOR
 from rocfuse.scorers.scorer import Term
 from rocfuse.scorers.trees import Trees
@@ -25,6 +26,7 @@ def to_python(decision: Decision) -> str:
         "detectors": list(map(_detector, ranking.encoding, ranking.stand_ins)),
         "blanks": BLANKS,
         "floor": FLOOR,
+        "tiny": TINY,
         "listed": listed,
         "base": ranking.scorer.base,
         "terms": list(map(_term, ranking.scorer.terms)),

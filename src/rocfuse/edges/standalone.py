@@ -72,4 +72,22 @@ def _stairs(stairs: dict[str, Any], value: float) -> int:
     return int(stairs["values"][bisect.bisect_right(stairs["starts"], value)])
 
 
-_TERMS = {"additive": _additive, "trees": _trees}
+def _formula(term: dict[str, Any], levels: list[int]) -> int:
+    stack: list[float] = []
+    for token in reversed(term["tokens"]):
+        if token == "iflt":
+            a, b, then, otherwise = (stack.pop() for _ in range(4))
+            stack.append(then if a < b else otherwise)
+        elif isinstance(token, str):
+            a, b = stack.pop(), stack.pop()
+            quotient = 1.0 if abs(b) < RULE["tiny"] else a / b
+            results = {"add": a + b, "sub": a - b, "mul": a * b, "div": quotient}
+            stack.append((results | {"min": min(a, b), "max": max(a, b)})[token])
+        else:
+            stack.append(
+                term["inputs"][str(token)][levels[token]] if isinstance(token, int) else token
+            )
+    return _stairs(term["link"], stack.pop())
+
+
+_TERMS = {"additive": _additive, "trees": _trees, "formula": _formula}

@@ -12,6 +12,7 @@ _MODULES = {
     "counts": "counted",
     "add-one": "add_one",
     "independent": "independent",
+    "genetic": "genetic.estimator",
 }
 
 

@@ -73,6 +73,14 @@ def as_text(cells: Cells) -> pl.Series:
     )
 
 
+def read_verdicts(batch: Batch, name: str) -> Column:
+    """Alarms and their absence. An empty cell raised none."""
+    column = read_values(batch, name).with_verdicts_as_numbers()
+    if (odd := ~np.isin(column.numbers, (-1, 0, 1)) & ~column.missing()).any():
+        refuse_cell(batch, name, int(odd.argmax()), "A baseline needs verdicts, such as 0 and 1.")
+    return Column(column.numbers == 1)
+
+
 def read_times(batch: Batch, name: str) -> Column:
     """Numbers, or dates with the year first: any other order of day and month is a guess."""
     column = read_values(batch, name)

@@ -18,7 +18,7 @@ from rocfuse.encoding.encoding import Encoding
 from rocfuse.encoding.keys import Levels
 from rocfuse.encoding.levels import observe, observe_binned
 from rocfuse.reading import choosing
-from rocfuse.reading.cells import read_identifiers, read_times, read_values
+from rocfuse.reading.cells import read_identifiers, read_times, read_values, read_verdicts
 from rocfuse.reading.labels import Labels, labelled_rows
 from rocfuse.reading.strays import Strays
 from rocfuse.reading.table import Batch, Table, TooManyPatternsError
@@ -50,6 +50,8 @@ def choose(table: Table, labelling: Labelling, detectors: object, exclude: objec
     """The given detectors, or every column that can be one."""
     labelling = located(table, labelling)
     roles = [*labelling.roles().values(), *table.reserved]
+    if detectors is not None and labelling.baseline:  # the current rule may be one of the detectors
+        roles.remove(labelling.baseline)
     names = choosing.candidates(table, detectors, exclude, roles)
     choosing.check_some(names)
     if detectors is not None and not table.streams:
@@ -155,4 +157,6 @@ def observed_tags(
         tags["group"] = read_identifiers(batch, labelling.group)
     if labelling.time:
         tags["time"] = read_times(batch, labelling.time)
+    if labelling.baseline:
+        tags["baseline"] = read_verdicts(batch, labelling.baseline)
     return [observe(TAG + role, column) for role, column in tags.items()]

@@ -70,6 +70,13 @@ def logic_text(decision: Decision) -> str | None:
 
 
 def ranked_table(decision: Decision, counts: PatternCounts) -> str:
+    caption, header, rows = ranked_rows(decision, counts)
+    return f"{_threshold_text(decision)}\n{caption}\n{table(header, rows)}"
+
+
+def ranked_rows(
+    decision: Decision, counts: PatternCounts
+) -> tuple[str, list[str], list[list[str]]]:
     """The commonest alarming patterns of the fitting rows, most suspicious first."""
     counts, scale = counts.merged(), decision.ranking.scorer.scale
     seen = len(counts)
@@ -92,11 +99,12 @@ def ranked_table(decision: Decision, counts: PatternCounts) -> str:
         ]
         for place, entry in enumerate(shown)
     ]
-    return (
-        f"{_threshold_text(decision)}\nOf {which}{counted(len(counts), 'pattern')} in the fitting "
-        f"rows, {len(alarming):,} alarm. The commonest of those:\n"
-        + table(["log ratio", "alarm", "positives", "negatives", *names], rows)
+    caption = (
+        f"Of {which}{counted(len(counts), 'pattern')} in the fitting rows, {len(alarming):,} "
+        "alarm. "
+        "The commonest of those:"
     )
+    return caption, ["log ratio", "alarm", "positives", "negatives", *names], rows
 
 
 def _pattern_columns(counts: PatternCounts, levels: Array) -> tuple[list[str], list[list[str]]]:

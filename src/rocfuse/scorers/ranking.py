@@ -14,6 +14,7 @@ from rocfuse.counts.patterns import PatternCounts
 from rocfuse.curve.sweep import Sweep
 from rocfuse.encoding.encoding import Encoding
 from rocfuse.encoding.keys import DENSE, distinct
+from rocfuse.scorers.formula import Formula
 from rocfuse.scorers.scorer import Additive, Lookup, Scorer, Term
 from rocfuse.scorers.trees import Trees
 
@@ -22,6 +23,7 @@ NO_SAFE_LEVEL = -1
 
 _TERMS: dict[str, Callable[[Document, Encoding], Term]] = {
     "additive": Additive.from_json,
+    "formula": Formula.from_json,
     "trees": Trees.from_json,
 }
 

@@ -35,14 +35,8 @@ class Trials:
     ) -> None:
         rng, self._advance = seeded(seed, "select"), advance
         self._reach, self._seed = min(1.0, max(2 * max_fpr, 1e-3)), seed % 2**31
-        self._folds = [
-            replace(
-                fold,
-                train=fold.train.thinned(TRAINING_EXAMPLES, rng),
-                test=fold.test.thinned(5000, rng),
-            )
-            for fold in make_folds(counts, FOLDS, rng)
-        ]
+        made = make_folds(counts, FOLDS, rng)
+        self._folds = [replace(f, train=f.train.thinned(TRAINING_EXAMPLES, rng)) for f in made]
         self.test = pooled([fold.test for fold in self._folds])
         patterns = counts.merged()
         self._patterns = replace(

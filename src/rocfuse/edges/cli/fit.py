@@ -7,12 +7,13 @@ from argparse import Namespace
 from rocfuse.api.combination import Combination
 from rocfuse.api.rule import Rule
 from rocfuse.certificate.aim import Aim
-from rocfuse.common.documents import Document
+from rocfuse.common.documents import Document, strict
 from rocfuse.common.errors import check_share
 from rocfuse.edges.cli.shared import (
     AIMS,
     check_outputs,
     combination_from,
+    fit_command,
     pick,
     print_json,
     save_rule,
@@ -23,8 +24,14 @@ def run(options: Namespace) -> int:
     check_request(options)
     combination = combination_from(options)
     rule = rule_from(combination, options)
+    if options.report:
+        from rocfuse.edges.report.rule import rule_page
+
+        rule_page(combination, rule._record, fit_command(options)).save(options.report)
     if options.json:
-        print_json(summary(combination) | {"rule": rule._record.summary()})
+        rates = combination._sides.baseline_rates()
+        baseline = {"baseline": {"fpr": strict(rates[0]), "tpr": strict(rates[1])}} if rates else {}
+        print_json(summary(combination) | {"rule": rule._record.summary()} | baseline)
     else:
         print(f"{combination}\n\n{rule}")
     return 0

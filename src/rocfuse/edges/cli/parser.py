@@ -87,12 +87,7 @@ def _combining(parser: ArgumentParser) -> None:
     add("--detectors", metavar="A,B", help="the columns to combine (default: all that can be)")
     add("--group", metavar="COL", help="rows with one value here stay on one side of every split")
     add("--time", metavar="COL", help="hold out the latest rows")
-    add(
-        "--estimator",
-        default="auto",
-        metavar="NAME",
-        help="auto (default), counts, add-one or independent",
-    )
+    add("--baseline", metavar="COL", help="the verdicts of your current rule, to compare with")
     add(
         "--holdout",
         default="auto",
@@ -144,6 +139,12 @@ def _rule(parser: ArgumentParser) -> None:
         "--randomize",
         action="store_true",
         help="alarm at random on ties, to spend the whole budget",
+    )
+    add(
+        "--estimator",
+        default="auto",
+        metavar="NAME",
+        help="auto (default), counts, add-one, independent or genetic",
     )
     add("--compact", action="store_true", help="a rule small enough for SQL")
     add(
@@ -253,14 +254,22 @@ def _selecting(parser: ArgumentParser) -> None:
     add("--max-price", type=float, metavar="X", help="keep detectors for at most this total price")
 
 
+def _methods(parser: ArgumentParser) -> None:
+    parser.add_argument("--methods", metavar="A,B", help="the rivals to try (default: all)")
+
+
+def _report(parser: ArgumentParser) -> None:
+    parser.add_argument("--report", metavar="HTML", help="write a self-contained page")
+
+
 _COMMANDS = {
     "demo": ("run the main job on real data that needs no download", [_demo]),
     "fit": (
         "find, certify and save the best rule",
-        [_table, _labels, _aim, _rule, _combining, _json],
+        [_table, _labels, _aim, _rule, _combining, _report, _json],
     ),
     "predict": ("write the input's rows plus an alarm column", [_rule_file, _table, _predicting]),
-    "roc": ("analyse and compare single scores", [_table, _labels, _scores, _aim, _json]),
+    "roc": ("analyse and compare single scores", [_table, _labels, _scores, _aim, _report, _json]),
     "check": (
         "see whether the budget still holds on new rows; status 1 if it is broken",
         [_rule_file, _table, _checking, _json],
@@ -269,5 +278,9 @@ _COMMANDS = {
     "select": (
         "find which detectors to keep",
         [_table, _labels, _budget, _selecting, _rule, _combining, _json],
+    ),
+    "compare": (
+        "set rival methods side by side, on unseen rows",
+        [_table, _labels, _budget, _methods, _combining, _report, _json],
     ),
 }

@@ -15,13 +15,15 @@ from rocfuse.api.roc import best_ranges, curve_of, paired_test
 from rocfuse.certificate.aim import Aim
 from rocfuse.certificate.thresholds import merit
 from rocfuse.common.documents import Document, strict
-from rocfuse.common.errors import RocfuseError, warn
-from rocfuse.common.wording import counted, percent, printable, quoted, table
+from rocfuse.common.errors import RocfuseError, recording, warn
+from rocfuse.common.wording import quoted, table
 from rocfuse.counts.labelling import Labelling
+from rocfuse.edges.cli.roc_text import point_text, tables
 from rocfuse.edges.cli.shared import (
     AIMS,
     check_outputs,
     column_list,
+    fit_command,
     open_table,
     pick,
     print_json,
@@ -38,6 +40,16 @@ ALL_PAIRS = 5  # with more scores than this, each is tested against the best onl
 
 def run(options: Namespace) -> int:
     check_outputs(options)
+    with recording() as notes:
+        curves, point, result = _analyse(options)
+    _write_files(options, curves, point)
+    if options.report:
+        _write_report(options, curves, result, notes)
+    _print(options, curves, point, result)
+    return 0
+
+
+def _analyse(options: Namespace) -> tuple[dict[str, Curve], Point | None, Document]:
     wants_point = options.output or any(pick(options, *AIMS[:-1]).values()) or options.max_fpr == 0
     aim = Aim(**pick(options, *AIMS)) if wants_point else None
     source = open_table(options)
@@ -58,9 +70,7 @@ def run(options: Namespace) -> int:
         "scores": {n: _summary(c, rows.only(n), lowers[n], options) for n, c in curves.items()},
         "comparisons": _comparisons(rows, curves, lowers),
     }
-    _write_files(options, curves, point, result)
-    _print(options, curves, point, result)
-    return 0
+    return curves, point, result
 
 
 def _score_names(source: Table, labelling: Labelling, options: Namespace) -> list[str]:
@@ -145,9 +155,7 @@ def _comparisons(
     return found
 
 
-def _write_files(
-    options: Namespace, curves: dict[str, Curve], point: Point | None, result: Document
-) -> None:
+def _write_files(options: Namespace, curves: dict[str, Curve], point: Point | None) -> None:
     if options.plot:
         from rocfuse.edges import plots
 
@@ -162,8 +170,7 @@ def _write_files(
 def _print(
     options: Namespace, curves: dict[str, Curve], point: Point | None, result: Document
 ) -> None:
-    ranges = best_ranges(curves)
-    chosen = point and _point_summary(point)
+    ranges, chosen = best_ranges(curves), point and _point_summary(point)
     if options.json:
         leads = {
             key: [lead | {"high": strict(lead["high"])} for lead in found]
@@ -171,33 +178,25 @@ def _print(
         }
         print_json(result | {"best": leads, "point": chosen})
         return
-    print(f"{counted(result['rows'], 'row')} ({result['positives']:,} positive).\n")
-    print(_score_table(result["scores"], options.partial))
-    if tests := result["comparisons"]:
-        cells = [[t["a"], t["b"], f"{float(t['z']):+.2f}", f"{t['p']:.3g}"] for t in tests]
-        print("\nPaired DeLong tests, on the rows that have both scores (p is not corrected):")
-        print(table(["a", "b", "z (a - b)", "p"], cells))
-    if len(curves) > 1:
-        print(f"\nThe best score on these rows:\n{ranges}")
-    if chosen:
-        print(f"\n{_point_text(chosen)}")
-
-
-def _score_table(scores: dict[str, Document], partial: float | None) -> str:
-    header = ["score", "suspicious", "AUC", "95% interval", "empty"]
-    header += [] if partial is None else [f"area to {percent(partial)}", "McClish"]
-    rows = [
-        [
-            name,
-            s["direction"],
-            f"{s['auc']:.4f}",
-            " to ".join(f"{end:.4f}" for end in s["auc_interval"] or []) or "-",
-            f"{s['empty']:,}",
-            *(f"{s[key]:.4f}" for key in ("partial_auc", "partial_auc_mcclish") if key in s),
-        ]
-        for name, s in scores.items()
+    parts = [
+        f"{caption}\n{table(header, rows)}"
+        for _, caption, header, rows in tables(result, ranges, options.partial)
     ]
-    return table(header, rows)
+    print("\n\n".join([*parts, point_text(chosen)] if chosen else parts))
+
+
+def _write_report(
+    options: Namespace, curves: dict[str, Curve], result: Document, notes: list[str]
+) -> None:
+    from rocfuse.edges.report.others import scores_page
+    from rocfuse.edges.report.page import Section
+
+    found = tables(result, best_ranges(curves), options.partial)
+    sections = [Section(title, [caption], header, rows) for title, caption, header, rows in found]
+    command = fit_command(options, detectors=options.score)
+    scores_page(list(curves.values()), sections, command, options.max_fpr, notes).save(
+        options.report
+    )
 
 
 def _point_summary(point: Point) -> Document:
@@ -213,22 +212,3 @@ def _point_summary(point: Point) -> Document:
             {"fpr": t.fpr, "tpr": t.tpr, "threshold": strict(t.threshold)} for t in point.ties
         ],
     }
-
-
-def _point_text(chosen: Document) -> str:
-    def rate(key: str) -> str:
-        ends = " to ".join(map(percent, chosen[f"{key}_interval"] or []))
-        return percent(chosen[key]) + (f" ({ends})" if ends else "")
-
-    lines = [
-        f"Alarm when: {printable(chosen['text'])}",
-        f"On the rows that chose it: detects {rate('tpr')} at {rate('fpr')} false alarms.",
-    ]
-    if chosen["cost"] is not None:
-        lines.append(f"That costs {chosen['cost']:.4g} a case.")
-        lines += [
-            f"Equally cheap: threshold {tie['threshold']}, "
-            f"{percent(tie['tpr'])} at {percent(tie['fpr'])}."
-            for tie in chosen["ties"][1:]
-        ]
-    return "\n".join([*lines, "No guarantee. For one, use: rocfuse fit"])

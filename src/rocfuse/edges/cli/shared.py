@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import csv
+import importlib
 import json
+import shlex
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
@@ -24,6 +26,9 @@ from rocfuse.reading.sources import as_table, read
 from rocfuse.reading.table import Table
 
 AIMS = ("max_fpr", "min_tpr", "min_precision", "false_alarm_cost", "miss_cost", "prevalence")
+_REPEATED = """label positive weight count group time baseline detectors exclude estimator holdout
+seed confidence compact max_terms sheet delimiter decimal encoding header_row missing categories
+long truth"""
 
 
 def pick(options: Namespace, *names: str) -> dict[str, Any]:
@@ -39,7 +44,7 @@ def open_table(
     given = vars(options)
     roles = [
         given.get("label") or label,
-        *map(given.get, ("weight", "count", "group", "time", "id")),
+        *map(given.get, ("weight", "count", "group", "time", "baseline", "id")),
     ]
     source = read(
         options.file if path is None else path,
@@ -98,7 +103,16 @@ def combination_from(options: Namespace) -> Combination:
         plan_fpr=0.01 if budget is None else budget,
         plan_confidence=options.plan_confidence or confidence or 0.95,
         **pick(
-            options, "label", "positive", "weight", "count", "group", "time", "estimator", "seed"
+            options,
+            "label",
+            "positive",
+            "weight",
+            "count",
+            "group",
+            "time",
+            "baseline",
+            "estimator",
+            "seed",
         ),
     )
 
@@ -123,12 +137,31 @@ def check_outputs(options: Namespace) -> None:
                 f"Cannot write {output}. Give a file's name, in a folder that exists."
             )
         taken.append(target)
+    if given.get("report"):
+        importlib.import_module("rocfuse.edges.report")  # refuses if its library is missing
 
 
 def _overlaps(target: Path, source: Path) -> bool:
     if target.exists():
         return target.is_file() and source.exists() and target.samefile(source)
     return target.resolve() == source.resolve()
+
+
+def fit_command(options: Namespace, **more: str) -> str:
+    """The `rocfuse fit` line that repeats this run, but for its aim. It holds no folder."""
+    given = vars(options) | more
+    usual = {"estimator": "auto", "holdout": "auto", "seed": 0, "confidence": 0.95}
+    words = ["rocfuse", "fit", Path(options.file).name]
+    for name in _REPEATED.split():
+        value = given.get(name)
+        if value is not None and value is not False and value != usual.get(name):
+            shown = (
+                Path(value).name
+                if name in ("holdout", "truth") and isinstance(value, str)
+                else str(value)
+            )
+            words += ["--" + name.replace("_", "-"), *([] if value is True else [shown])]
+    return shlex.join(words)
 
 
 def print_json(document: object) -> None:

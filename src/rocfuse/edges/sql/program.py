@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -11,12 +11,22 @@ from rocfuse.common.arrays import Array, run_starts
 from rocfuse.edges.sql.dialects import Dialect
 from rocfuse.encoding.detector import Detector
 from rocfuse.rule.decision import Decision
+from rocfuse.scorers.formula import TINY, Formula, fold
 from rocfuse.scorers.ranking import FLOOR, NO_SAFE_LEVEL
 from rocfuse.scorers.scorer import Additive, Stairs, Term
 from rocfuse.scorers.trees import LEAF, Trees
 
 TERMS_IN_A_SUM = 100
 ROW = "_row"  # the table's alias
+_OPERATIONS = {
+    "add": "{0} + {1}",
+    "sub": "{0} - {1}",
+    "mul": "{0} * {1}",
+    "div": "CASE WHEN {1} < {tiny} AND -{1} < {tiny} THEN 1 ELSE {0} / {1} END",
+    "min": "CASE WHEN {0} < {1} THEN {0} ELSE {1} END",
+    "max": "CASE WHEN {0} < {1} THEN {1} ELSE {0} END",
+    "iflt": "CASE WHEN {0} < {1} THEN {2} ELSE {3} END",
+}
 
 
 class Program:
@@ -148,10 +158,32 @@ class Program:
     def _term(self, term: Term) -> str:
         if isinstance(term, Additive):
             return self._sum(list(map(_table, self._levels, term.tables)), self._levels)
+        if isinstance(term, Formula):
+            return self._stairs(self._formula(term), term.link)
         assert isinstance(term, Trees)
         views = [self._view(self._levels[view.detector], view.ranks) for view in term.views]
         total = self._sum(_trees(term, views), views)
         return total if term.link is None else self._stairs(total, term.link)
+
+    def _formula(self, formula: Formula) -> str:
+        """Each operation gets a name, since most of them mention an operand twice."""
+
+        def double(value: float) -> str:
+            return f"CAST({self._dialect.number(float(value))} AS {self._dialect.double})"
+
+        inputs = {
+            d: self._let("f", _table(self._levels[d], values, double), [self._levels[d]])
+            for d, values in formula.inputs.items()
+        }
+        return fold(
+            formula.tokens,
+            lambda token: (
+                inputs[token] if isinstance(token, int) else self._let("f", double(token))
+            ),
+            lambda name, parts: self._let(
+                "f", _OPERATIONS[name].format(*parts, tiny=double(TINY)), parts
+            ),
+        )
 
     def _view(self, level: str, ranks: Array) -> str:
         shifts = ranks - np.arange(len(ranks))
@@ -171,9 +203,9 @@ def _case(cases: Sequence[tuple[str, object]], otherwise: object) -> str:
     return f"CASE{whens} ELSE {otherwise} END" if cases else str(otherwise)
 
 
-def _table(level: str, values: Array) -> str:
-    starts = run_starts(values)
-    return _case([(f"{level} < {stop}", values[stop - 1]) for stop in starts[1:]], values[-1])
+def _table(level: str, values: Array, literal: Callable[[float], str] = str) -> str:
+    cases = [(f"{level} < {stop}", literal(values[stop - 1])) for stop in run_starts(values)[1:]]
+    return _case(cases, literal(values[-1]))
 
 
 def _trees(trees: Trees, views: list[str]) -> list[str]:

@@ -57,6 +57,11 @@ class Candidates:
         )
 
 
+def joint_rates(first: Array, second: Array, shares: Array) -> Array:
+    """Shaped (2, first, second): both rates of each condition in `first` AND each in `second`."""
+    return np.array([(first * side) @ second.T for side in shares])
+
+
 def _examples(counts: PatternCounts) -> tuple[Array, Array]:
     """All patterns, or an evenly spaced sample by mass of each class."""
     if len(counts) <= MAX_PATTERNS:

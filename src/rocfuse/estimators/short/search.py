@@ -9,7 +9,7 @@ import numpy as np
 
 from rocfuse.common.arrays import Array
 from rocfuse.common.progress import tracked
-from rocfuse.estimators.short.conditions import Candidates
+from rocfuse.estimators.short.conditions import Candidates, joint_rates
 
 Clauses: TypeAlias = tuple[tuple[int, ...], ...]
 """Alarm when all the conditions of any one clause are met. Conditions go by their index."""
@@ -94,8 +94,7 @@ class Search:
         alone = left @ self.met.T
         starts = np.argsort(alone[0] - alone[1], kind="stable")[:PAIR_STARTS]
         fpr, tpr = (
-            (self.met[starts] * side) @ self.met.T + done
-            for side, done in zip(left, self.shares @ alarms, strict=True)
+            joint_rates(self.met[starts], self.met, left) + (self.shares @ alarms)[:, None, None]
         )
         first, second = np.unravel_index(merit(fpr, tpr).argmax(), fpr.shape)
         return int(starts[first]), int(second)

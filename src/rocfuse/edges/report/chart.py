@@ -1,0 +1,94 @@
+"""The ROC chart, as a Bokeh document. Users' names go only into its data and the page's legend."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from bokeh.embed import json_item
+from bokeh.models import ColumnDataSource, HoverTool, NumeralTickFormatter, Range1d
+from bokeh.plotting import figure
+
+from rocfuse.common.arrays import Array
+from rocfuse.common.wording import printable
+from rocfuse.curve.bootstrap import corners_only
+from rocfuse.curve.sweep import Sweep
+
+BLUE, ORANGE, RED, GREY, DARK = "#0b62c4", "#d97706", "#c2185b", "#b4bac4", "#374151"
+PALETTE = (BLUE, ORANGE, "#15803d", "#7e22ce", "#0e7490", "#92400e", "#65a30d", "#db2777")
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    name: str
+    fpr: Array
+    tpr: Array
+    colour: str = GREY
+    dash: str = "solid"
+    legend: str | None = None
+    """What the legend calls it, if not its name. Series that share this share one entry."""
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        sweep: Sweep,
+        colour: str = GREY,
+        dash: str = "solid",
+        legend: str | None = None,
+    ) -> Series:
+        """Thinned to what a screen can show, with most points kept near the origin."""
+        bare, most = corners_only(sweep), 120 if colour == GREY else 600
+        marks = np.r_[np.linspace(0, 1, most // 3), np.geomspace(1e-5, 1, most)]
+        ends = [
+            np.searchsorted(bare.fpr, marks, side).clip(0, len(bare.fpr) - 1)
+            for side in ("left", "right")
+        ]
+        kept = (
+            np.arange(len(bare.fpr))
+            if len(bare.fpr) < most
+            else np.unique(np.r_[ends[0], ends[1], (ends[1] - 1).clip(0)])
+        )
+        return cls(name, bare.fpr[kept], bare.tpr[kept], colour, dash, legend)
+
+
+def chart(series: list[Series], zoom: float) -> Any:
+    plot: Any = figure(
+        name="chart",
+        x_range=Range1d(start=-zoom / 100, end=zoom, bounds=(-0.01, 1.01)),
+        y_range=Range1d(start=-0.01, end=1.01, bounds=(-0.01, 1.01)),
+        x_axis_label="False alarms",
+        y_axis_label="Detection",
+        tools="pan,box_zoom,reset",
+        toolbar_location="above",
+        sizing_mode="stretch_both",
+    )
+    plot.toolbar.logo, plot.toolbar.active_drag = None, None  # a finger must still scroll the page
+    plot.axis.axis_label_text_font_style = "normal"
+    plot.axis.formatter = NumeralTickFormatter(format="0.[000]%")
+    plot.line([0, 1], [0, 1], color=GREY, line_dash="dotted")
+    drawn = [_draw(plot, each) for each in reversed(series)]
+    tips = [("", "@name"), ("false alarms", "@x{0.[00]%}"), ("detection", "@y{0.[0]%}")]
+    plot.add_tools(HoverTool(renderers=drawn, tooltips=tips, visible=False, limit=2))
+    cost, point = (ColumnDataSource({"x": [], "y": []}, name=name) for name in ("cost", "point"))
+    plot.line("x", "y", source=cost, color=RED, line_width=1)
+    plot.scatter("x", "y", source=point, size=14, fill_color=None, line_color=RED, line_width=2)
+    return json_item(plot)
+
+
+def _draw(plot: Any, series: Series) -> Any:
+    name = printable(series.name[:40])
+    source = ColumnDataSource(
+        {
+            "x": series.fpr.astype(np.float32),
+            "y": series.tpr.astype(np.float32),
+            "name": [name] * len(series.fpr),
+        }
+    )
+    if series.dash == "point":
+        return plot.scatter("x", "y", source=source, size=11, color=series.colour, level="overlay")
+    width = 1 if series.colour == GREY else 2.5 if series.dash == "solid" else 1.5
+    return plot.line(
+        "x", "y", source=source, color=series.colour, line_dash=series.dash, line_width=width
+    )

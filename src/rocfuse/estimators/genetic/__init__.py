@@ -1,0 +1,1 @@
+"""Genetic programming, after Langdon and Buxton: an evolved expression ranks the rows."""

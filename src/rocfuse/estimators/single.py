@@ -1,0 +1,29 @@
+"""One detector on its own: the order of its levels, from the fitting rows."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rocfuse.common.arrays import Array
+from rocfuse.curve.areas import area
+from rocfuse.curve.sweep import Sweep
+from rocfuse.encoding.detector import Detector
+
+
+def level_scores(detector: Detector, cases: Array) -> Array:
+    """A score keeps its order, in the better direction; other levels go by their smoothed rate."""
+    numbers = len(detector.values)
+    rate = (cases[1] + cases[1].sum() / cases.sum()) / (cases.sum(axis=0) + 1)
+    if detector.bins is None or not cases[:, :numbers].any(axis=1).all():
+        return np.asarray(rate)
+    order = np.arange(numbers, dtype=float)
+    rising = area(Sweep.of_masses(order, *cases[:, :numbers])) >= 0.5
+    order = order if rising else order[::-1]
+    middle = order[np.searchsorted(np.cumsum(cases.sum(axis=0)), cases[:, :numbers].sum() / 2)]
+    return np.concatenate([order, np.full(detector.size - numbers, middle)])
+
+
+def level_sweep(scores: Array, cases: Array) -> Sweep:
+    """`cases` may have one level more, for a first missing value: it ranks last."""
+    padded = np.r_[scores, [scores.min() - 1] * (cases.shape[1] - len(scores))]
+    return Sweep.of_masses(padded, cases[0], cases[1])

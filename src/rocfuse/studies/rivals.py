@@ -1,0 +1,201 @@
+"""Other ways to combine detectors.
+
+Each learns from a `Training` and answers for all its entries: with a score for each, or with
+several classifiers' verdicts, shaped (classifiers, entries), from the strictest to the loosest.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, TypeAlias
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+
+from rocfuse.common.arrays import Array, seeded, sum_by
+from rocfuse.counts.patterns import PatternCounts
+from rocfuse.counts.split import draw, folds
+from rocfuse.curve import reorder
+from rocfuse.curve.areas import mean_detection
+from rocfuse.curve.envelope import joint_hull
+from rocfuse.curve.sweep import Sweep
+from rocfuse.estimators.auto.features import additive_basis
+from rocfuse.estimators.auto.tree_space import TreeSpace
+from rocfuse.estimators.registry import estimator_named
+from rocfuse.estimators.single import level_scores, level_sweep
+from rocfuse.studies.boolean import iterated_combination
+
+DEFAULT = "rocfuse"
+STACKING_ROWS = 30_000
+THRESHOLDS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    every: PatternCounts
+    cases: Array
+    """The part of `every.cases` that may be learned from."""
+    max_fpr: float
+    seed: int
+
+    @cached_property
+    def counts(self) -> PatternCounts:
+        return self.every.part(self.cases)
+
+    @cached_property
+    def mass(self) -> Array:
+        return np.asarray(self.every.case_mass / np.maximum(self.every.cases, 1) * self.cases)
+
+    @cached_property
+    def totals(self) -> list[Array]:
+        return self.every.level_totals(self.mass)
+
+    @cached_property
+    def tables(self) -> list[Array]:
+        return list(map(level_scores, self.every.encoding, self.totals))
+
+    @cached_property
+    def sweeps(self) -> list[Sweep]:
+        return list(map(level_sweep, self.tables, self.totals))
+
+    def output(self, detector: int) -> Array:
+        return np.asarray(self.tables[detector][self.every.levels[detector]])
+
+    @cached_property
+    def votes(self) -> Array:
+        """Each detector as a verdict, cut at Youden's point."""
+        points = [max(int((sweep.tpr - sweep.fpr).argmax()), 1) for sweep in self.sweeps]
+        return np.array(
+            [self.output(n) >= self.sweeps[n].scores[p - 1] for n, p in enumerate(points)]
+        )
+
+    def merit(self, sweep: Sweep) -> float:
+        return mean_detection(sweep, min(1, 2 * self.max_fpr))
+
+
+Rival: TypeAlias = Callable[[Training], Array]
+
+
+def _estimator(name: str, training: Training, **options: Any) -> Array:
+    scorer = estimator_named(name)(training.counts, training.seed, **options).scorer
+    return scorer.score(training.every.keys, training.every.encoding)
+
+
+def _best_single(training: Training) -> Array:
+    return training.output(int(np.argmax(list(map(training.merit, training.sweeps)))))
+
+
+def _hull(training: Training, tables: list[Array] | None = None) -> Array:
+    tables = tables or training.tables
+    sweeps, levels = list(map(level_sweep, tables, training.totals)), training.every.levels
+    return np.array(
+        [
+            tables[d].take(levels[d]) >= sweeps[d].scores[point - 1]
+            for d, point in joint_hull(sweeps)[1]
+        ]
+    )
+
+
+def _repaired_hull(training: Training) -> Array:
+    """One half finds each detector's concavities, and the other must confirm them."""
+    counts = training.counts
+    halves = folds(counts, 2, seeded(training.seed, "repair"))
+    tables = []
+    for table, finding, checking in zip(
+        training.tables, *map(counts.level_totals, halves), strict=True
+    ):
+        sweep = level_sweep(table, finding)
+        place = np.searchsorted(-sweep.scores, -table).clip(0, len(sweep.scores) - 1)
+        order = reorder.repairing(
+            sweep, *(sum_by(place, side, len(sweep.scores)) for side in checking)
+        )
+        tables.append(-np.argsort(order)[place].astype(float))
+    return _hull(training, tables)
+
+
+def _weighted_vote(training: Training) -> Array:
+    """Positive weights: first the log odds ratios, then whatever nearby does better."""
+    votes, mass, rng = training.votes, training.mass, seeded(training.seed, "vote")
+    fired = (mass @ votes.T + 0.5) / (mass.sum(axis=1, keepdims=True) + 1)
+    weights = np.maximum(np.diff(np.log(fired / (1 - fired)), axis=0)[0], 0.01)
+
+    def merit(tried: Array) -> float:
+        return training.merit(Sweep.of_masses((tried @ votes).round(9), *mass))
+
+    for spread in (1, 0.5, 0.25):
+        weights = max([weights, *weights * rng.lognormal(0, spread, (25, len(weights)))], key=merit)
+    return np.asarray((weights @ votes).round(9))
+
+
+def _boolean(training: Training) -> Array:
+    def conditions(detector: int) -> Array:
+        sweep = training.sweeps[detector]
+        marks = np.r_[np.linspace(0, 2, THRESHOLDS)[1:-1], np.geomspace(0.01, 0.1, 4)]
+        points = np.unique(np.searchsorted(sweep.fpr + sweep.tpr, marks).clip(1, len(sweep.scores)))
+        return np.asarray(training.output(detector) >= sweep.scores[points - 1, None])
+
+    order = np.argsort([-training.merit(sweep) for sweep in training.sweeps], kind="stable")
+    shares = training.mass / training.mass.sum(axis=1, keepdims=True)
+    return iterated_combination([partial(conditions, detector) for detector in order], shares)
+
+
+def _stacking(make: Callable[[int], Any], linear: bool, training: Training) -> Array:
+    """scikit-learn's model with its default settings, on rows, as a user would fit it."""
+    every, cases = training.every, training.cases
+    if linear:
+        bases = (
+            additive_basis(d, n.sum(axis=0), False)
+            for d, n in zip(every.encoding, training.totals, strict=True)
+        )
+        design = np.hstack(
+            [basis[levels] for basis, levels in zip(bases, every.levels, strict=True)]
+        )
+    else:
+        design = TreeSpace(every).design(np.arange(len(every)))
+    if cases.sum() > STACKING_ROWS:
+        cases = np.array(
+            [
+                draw(side, min(int(side.sum()), STACKING_ROWS // 2), seeded(training.seed, "rows"))
+                for side in cases
+            ]
+        )
+    label, entry = np.divmod(np.repeat(np.arange(cases.size), cases.ravel()), len(every))
+    weight = (
+        None
+        if every.evenly_weighted
+        else (training.mass / np.maximum(training.cases, 1))[label, entry]
+    )
+    return np.asarray(
+        make(training.seed % 2**31)
+        .fit(design[entry], label, sample_weight=weight)
+        .predict_proba(design)[:, 1]
+    )
+
+
+RIVALS: dict[str, Rival] = {
+    DEFAULT: partial(_estimator, "auto"),
+    "baseline": lambda training: training.every.tags["baseline"],
+    "best single": _best_single,
+    "hull": _hull,
+    "repaired hull": _repaired_hull,
+    "AND": lambda training: np.asarray(training.votes.all(axis=0)),
+    "OR": lambda training: np.asarray(training.votes.any(axis=0)),
+    "majority": lambda training: training.votes.mean(axis=0) > 0.5,
+    "best k of n": lambda training: training.votes.sum(axis=0),
+    "weighted vote": _weighted_vote,
+    "counts": partial(_estimator, "counts"),
+    "add-one": partial(_estimator, "add-one"),
+    "independent": partial(_estimator, "independent"),
+    "logistic stacking": partial(_stacking, lambda _: LogisticRegression(max_iter=500), True),
+    "bagged trees": partial(
+        _stacking, lambda seed: RandomForestClassifier(random_state=seed), False
+    ),
+    "boosting": partial(
+        _stacking, lambda seed: HistGradientBoostingClassifier(random_state=seed), False
+    ),
+    "Boolean combination": _boolean,
+    "genetic": partial(_estimator, "genetic", population=150, generations=15),
+}
