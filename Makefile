@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint paper
+.PHONY: demo test lint paper bench
 .PRECIOUS: $(VENV)/installed-%
 
 demo: $(VENV)/installed-plot
@@ -18,6 +18,11 @@ lint: $(VENV)/installed-lint
 
 paper: $(VENV)/installed-plot
 	$(BIN)/python examples/paper_experiment.py
+
+bench: $(VENV)/installed-bench
+	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/fitting.py
+	$(BIN)/python benchmarks/streaming.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

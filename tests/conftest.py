@@ -13,6 +13,7 @@ from rocfuse.edges.cli.main import main
 # Tests run two at a time, so each keeps to one thread.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("MPLBACKEND", "agg")
 ROOT = Path(__file__).parents[1]
 
 

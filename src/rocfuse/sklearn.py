@@ -73,7 +73,7 @@ class NeymanPearsonClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         tags.input_tags.allow_nan = all(
-            get_tags(m).input_tags.allow_nan for _, m in self.estimators or ()
+            get_tags(m).input_tags.allow_nan for m in self._models().values() if m != "drop"
         )
         tags.non_deterministic = bool(self.randomize)
         return tags
@@ -83,7 +83,8 @@ class NeymanPearsonClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         parameters: dict[str, Any] = super().get_params(deep=False)
         for name, model in self._models().items() if deep else ():
             parameters[name] = model
-            parameters |= {f"{name}__{key}": value for key, value in model.get_params().items()}
+            own = {} if model == "drop" else model.get_params()
+            parameters |= {f"{name}__{key}": value for key, value in own.items()}
         return parameters
 
     def set_params(self, **parameters: Any) -> NeymanPearsonClassifier:
@@ -110,9 +111,13 @@ class NeymanPearsonClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
             if isinstance(state, int | np.integer)
             else check_random_state(state).randint(2**31)
         )
-        self.estimators_ = dict(self.estimators or ())
-        if len(self.estimators_) != len(self.estimators or ()):
-            raise RocfuseError("Two base estimators have the same name. Rename one.")
+        self.estimators_ = {
+            name: model for name, model in self._models().items() if model != "drop"
+        }
+        if len(self._models()) != len(self.estimators or ()):
+            raise RocfuseError(
+                "estimators must be (name, model) pairs, each with a name of its own."
+            )
         if self.estimators_ and self.cv != "prefit":
             table, holdout = self._cross_fitted(X, y, weight)
         else:
@@ -166,10 +171,15 @@ class NeymanPearsonClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         """The outputs on the fitting rows, out of fold; and those on the held-out rows."""
         held = self._held_out(y == self.classes_[self._positive])
         fitting, held = np.flatnonzero(~held), np.flatnonzero(held)
-        splitter = check_cv(self.cv, y[fitting], classifier=True)
-        folds = list(splitter.split(take_rows(X, fitting), y[fitting]))
+        if hasattr(self.cv, "__iter__"):  # given splits count over all rows
+            folds = [
+                [np.flatnonzero(np.isin(fitting, rows)) for rows in split] for split in self.cv
+            ]
+        else:
+            splitter = check_cv(self.cv, y[fitting], classifier=True)
+            folds = list(splitter.split(take_rows(X, fitting), y[fitting]))
         outputs = {name: np.full(len(fitting), np.nan) for name in self.estimators_}
-        for name, model in self.estimators:
+        for name, model in list(self.estimators_.items()):
             for train, test in folds:
                 fitted = _fitted(model, X, y, weight, fitting[train])
                 outputs[name][test] = self._output(fitted, take_rows(X, fitting[test]))

@@ -5,7 +5,7 @@ from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score, roc_curve
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -26,7 +26,8 @@ def expected_failures(_):
 @parametrize_with_checks(
     [NeymanPearsonClassifier(confidence=None, holdout=0)], expected_failed_checks=expected_failures
 )
-def test_scikit_learns_checks(estimator, check):
+def test_scikit_learns_checks(estimator, check, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # without it, one check skips
     check(estimator)
 
 
@@ -83,3 +84,11 @@ def test_the_scorers_agree_with_scikit_learn():
     assert detection_scorer(0.05)(model, X, Y) == tpr[fpr <= 0.05].max()
     expected = roc_auc_score(Y, model.decision_function(X), max_fpr=0.1)
     assert partial_auc_scorer(0.1, standardize=True)(model, X, Y) == pytest.approx(expected)
+
+
+def test_dropped_models_and_given_splits_as_in_stacking():
+    splits = list(KFold(3).split(X))
+    model = NeymanPearsonClassifier(
+        [BASES[0], ("bayes", "drop")], cv=splits, estimator="independent"
+    )
+    assert clone(model).fit(X, Y).rule_.detectors == ["linear"]

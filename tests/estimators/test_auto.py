@@ -162,3 +162,10 @@ def test_a_compact_rule_is_certified_and_says_what_it_gives_up():
     full, compact = combination.rule(max_fpr=0.1), combination.rule(max_fpr=0.1, compact=True)
     assert "gives up" in str(compact) and compact.certificate.fpr_upper <= 0.1
     assert compact.tpr > full.tpr - 0.08
+
+
+def test_independence_does_not_overfit_a_scores_bins():
+    rng, label = np.random.default_rng(0), np.arange(600) < 200
+    train, test = ({"s": rng.normal(size=600) + 1.5 * label, "label": label} for _ in range(2))
+    ours = rocfuse.combine(train, label="label", estimator="independent", holdout=0).evaluate(test)
+    assert ours.partial_auc((0, 0.1)) > 0.85 * rocfuse.roc(label, test["s"]).partial_auc((0, 0.1))

@@ -71,7 +71,14 @@ FAULTS = {
         "'None' (2 rows), 'attack' (1 row). Say which one with --positive",
     ),
     "letters": (b"label,a\nN,1\nT,0\n", "--positive"),
-    "three labels": (GOOD + b"2,0,0.5\n", "more than two values"),
+    "three labels": (
+        GOOD + b"2,0,0.5\n",
+        "more than two values. It has 0 (5 rows), 1 (5 rows), 2 (1 row). The rarest is in line 12",
+    ),
+    "mostly words": (
+        b"label,a\n" + b"".join(b"%d,0.%d\n0,<LOD\n1,<LOD\n" % (n % 2, n) for n in range(30)),
+        "'<LOD' in line 3",
+    ),
     "one class": (b"label,a\n0,1\n0,0\n", "no positive rows"),
     "too wide": (b"label" + b",a" * 30_000 + b"\n", "limit is 20,000"),
     "long line": (b"label,a\n" + b"1" * 10_000_000, "more than 8 MB"),
@@ -198,3 +205,23 @@ def test_ctrl_c_leaves_nothing_behind(rule):
         message = process.communicate()[1]
     assert (process.returncode, message) == (130, b"Interrupted.\n")
     assert [path.name for path in Path().iterdir()] == ["rule.json"]
+
+
+@pytest.mark.parametrize("delimiter", ["\t", ";", "|"])
+def test_points_between_thousands_are_never_taken_for_decimals_in_silence(cli, delimiter):
+    amounts = ["432", "960", "1.068", "2.500", "3.100", "4.250", "12.000"]
+    Path("table").write_text(
+        "\n".join(
+            [f"label{delimiter}a", *(f"{int(n > 1)}{delimiter}{a}" for n, a in enumerate(amounts))]
+        )
+    )
+    result = cli("roc", "table", "--label", "label", "--json")
+    assert json.loads(result.out)["scores"]["a"]["auc"] == 1 and "--decimal" in result.err
+
+
+def test_an_empty_row_is_a_case_unless_another_column_shows_otherwise(cli, rule):
+    Path("bare").write_text("Y1,Y2\n1,0\n,\n0,1\n")
+    Path("with ids").write_text("id,Y1,Y2\n#1,1,0\n,,\n#2,,\n")
+    assert cli("predict", "rule.json", "bare").out.count("\n") == 4
+    result = cli("predict", "rule.json", "with ids")
+    assert result.out.count("\n") == 3 and "1 empty row" in result.err

@@ -72,3 +72,25 @@ def test_an_id_gives_the_same_verdict_in_any_order_or_batch():
     alarm, some = rule.predict(rows, id="case"), np.random.default_rng(0).permutation(3000)[:500]
     assert alarm.mean() == pytest.approx(0.3, abs=0.03)
     assert (rule.predict(take(rows, some), id=some.astype(str)) == alarm[some]).all()
+
+
+def test_each_aim_is_held_to_its_own_promise():
+    combination = rocfuse.combine(mixed_table(3000), label="label", estimator="independent")
+    rows = mixed_table(20_000, seed=1)
+    lost = rows | {"label": np.random.default_rng(5).permutation(rows["label"])}
+    for aim in ({"min_precision": 0.7}, {"min_tpr": 0.7}):
+        rule = combination.rule(**aim)
+        assert (rule.check(rows).verdict, rule.check(lost).verdict) == ("holds", "broken")
+
+
+def test_a_rule_without_a_budget_or_with_an_uneven_split_is_left_in_peace():
+    rows, upsets = mixed_table(10_000, seed=99), 0
+    for seed in range(15):
+        combination = rocfuse.combine(
+            mixed_table(900, seed), label="label", estimator="independent"
+        )
+        result = combination.rule(false_alarm_cost=1, miss_cost=5, confidence=None).check(rows)
+        upsets += result.verdict == "broken" or any(
+            "alarm rate" in text for text in result.findings
+        )
+    assert upsets <= 1

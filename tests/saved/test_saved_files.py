@@ -35,6 +35,18 @@ def test_every_kind_of_rule_is_kept():
     }
 
 
+def test_saved_counts_hold_what_they_did():
+    rows = {
+        "a": [1, 0, None, 1],
+        "b": ["x", "y", "x", "x"],
+        "w": [1, 2, 0.5, 3],
+        "label": [1, 0, 0, 1],
+    }
+    assert rocfuse.load(HERE / "format1/counts.json") == rocfuse.count(
+        rows, label="label", weight="w"
+    )
+
+
 def add_missing():
     for kind, make in KINDS.items():
         if not (path := HERE / f"format{FORMAT}/{kind}.rule.json").exists():

@@ -68,3 +68,17 @@ def test_the_certificate_survives_picking_one_of_many(monkeypatch):
         )
         failures += chosen.rule(max_fpr=0.1).tpr > 0
     assert failures <= tolerated(200)
+
+
+def test_repeating_each_groups_rows_does_not_narrow_the_intervals():
+    table, widths = verdict_table(200, 2) | {"g": np.arange(200)}, []
+    for repeats in (1, 20):
+        rows = {name: np.repeat(values, repeats) for name, values in table.items()}
+        low, high = (
+            rocfuse.combine(rows, label="label", group="g", estimator="counts")
+            .select(0.2)
+            .subsets[-1]
+            .interval
+        )
+        widths.append(high - low)
+    assert widths[1] > 0.6 * widths[0]

@@ -33,6 +33,10 @@ class Aim:
         for name in ("max_fpr", "min_tpr", "min_precision", "prevalence"):
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, check_share(name, value, ends=name != "prevalence"))
+        if self.max_fpr and self.max_fpr < 1e-15:
+            raise RocfuseError(
+                f"{option('max_fpr', self.max_fpr)} is too small to mean anything but 0."
+            )
         if has_costs:
             for name in ("false_alarm_cost", "miss_cost"):
                 object.__setattr__(self, name, _checked_cost(name, getattr(self, name)))

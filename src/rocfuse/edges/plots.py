@@ -142,7 +142,7 @@ def dress(ax: Axes, grid: Array, log: bool) -> None:
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_formatter(FuncFormatter(lambda share, _: percent(share)))
     ax.grid(alpha=0.25)
-    ax.legend(loc="best" if log or grid[-1] < 1 else "lower right", fontsize="small")
+    ax.legend(loc="upper left" if log else "lower right", fontsize="small")
 
 
 def file_format(target: str) -> str:

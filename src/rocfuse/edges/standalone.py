@@ -42,7 +42,8 @@ def _level(detector: dict[str, Any], value: Any) -> int:
     if detector["cuts"] is None:
         return int(dict(detector["numbers"]).get(number, detector["missing"]))
     search = bisect.bisect_right if detector["cut_goes_up"] else bisect.bisect_left
-    return search(detector["cuts"], number)
+    exact = any(isinstance(cut, int) for cut in detector["cuts"][:1])
+    return search(detector["cuts"], number if exact else float(number))
 
 
 def _number(value: Any) -> float:

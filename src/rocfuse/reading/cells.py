@@ -19,10 +19,20 @@ if TYPE_CHECKING:
 def read_values(batch: Batch, name: str) -> Column:
     cells = batch.cells(name)
     if not isinstance(cells, np.ndarray):
-        return parse_text(cells, batch.style(name))
+        return _small_integers(cells) or parse_text(cells, batch.style(name))
     if cells.dtype.kind in "Mm":
         return Column(np.where(np.isnat(cells), np.nan, _microseconds(cells)))
     return Column(cells)
+
+
+def _small_integers(text: pl.Series) -> Column | None:
+    """Most large files are verdicts, which need none of the care that other numbers do."""
+    import polars as pl
+
+    if not len(text) or len(text[0] or "...") > 2:
+        return None
+    numbers = text.cast(pl.Int8, strict=False)
+    return Column(numbers.to_numpy()) if numbers.null_count() == text.null_count() else None
 
 
 def parse_text(text: pl.Series, style: Style) -> Column:

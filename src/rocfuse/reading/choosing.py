@@ -15,9 +15,10 @@ from rocfuse.reading.cells import read_values
 from rocfuse.reading.table import Batch, Table
 
 LOOKED_AT = 20_000  # rows
-_ID_WORDS = {"id", "uuid", "guid", "key", "idx", "accession", "chr", "chrom", "chromosome", "pos"}
+_ID_WORDS = {"id", "uuid", "guid", "key", "idx", "accession", "chr", "chrom", "chromosome"}
 _ROW_NAMES = re.compile(r"unnamed:? ?\d*|index|row|row ?(no|nr|num|number|names?)|no|nr|#")
 _DATE_NAME = re.compile(r"(?i)(?<![a-z])(date|datetime|timestamp)(?![a-z])|[_ ](on|at)$")
+_POSITION = re.compile(r"(?i)(?<![a-z])pos(ition)?$")
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(
     rf"\d{{1,4}}[-/.]\d{{1,2}}[-/.]\d{{1,4}}|\d{{4}}-\d\d$|\d{{1,2}}:\d\d"
@@ -71,6 +72,8 @@ def _reason(head: Batch, name: str) -> str | None:
         return "an id"
     if column.words:
         return _text_reason(column, distinct, int(filled))
+    if whole and _POSITION.search(name) and len(numbers) and np.median(numbers) > 100:
+        return "a position"
     if _DATE_NAME.search(name) and (numbers > 20_000).all():  # spreadsheet days, or Unix time
         return "dates"
     counts_up = whole and len(numbers) >= 30 and bool((numbers[1:] > numbers[:-1]).all())
@@ -85,7 +88,8 @@ def _named_like_an_id(name: str) -> bool:
 
 def _text_reason(column: Column, distinct: int, filled: int) -> str | None:
     rows = column.word_counts()
-    if sum(rows.values()) <= filled / 2 or column.categorical:
+    few_words = len(rows) <= FEW_LEVELS < distinct - len(rows)
+    if sum(rows.values()) <= filled / 2 or few_words or column.categorical:
         return None  # a stray word among numbers is an error, which counting reports
     if sum(n for word, n in rows.items() if _DATE.match(word)) > 0.9 * sum(rows.values()):
         return "dates"

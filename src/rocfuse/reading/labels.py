@@ -36,11 +36,11 @@ class Labels:
         self._positive = 1.0 if positive is None else _as_value(positive)
         self._seen: Counter[Value] = Counter()
         self._spellings: dict[str, str] = {}
-        self.unlabelled = 0
+        self.unlabelled, self._odd = 0, ""
 
-    def read(self, column: Column, repeats: Array | None = None) -> tuple[Array, Array | None]:
+    def read(self, column: Column, batch: Batch) -> tuple[Array, Array | None]:
         """Which rows are positive, and which have a label (None if all do)."""
-        numbers = column.numbers
+        numbers, repeats = column.numbers, batch.repeats
         if numbers.dtype.kind == "b":
             ones = int(np.count_nonzero(numbers))
             self._seen += Counter({1.0: ones, 0.0: len(numbers) - ones})
@@ -51,6 +51,8 @@ class Labels:
         if repeats is not None and len(found) <= 50:
             found = Counter({value: int(repeats[column.holding(value)].sum()) for value in found})
         self._seen += found
+        if len(self._seen) > 2 and (rarest := self._seen.most_common()[-1][0]) in found:
+            self._odd = f" The rarest is in {batch.where(int(column.holding(rarest).argmax()))}."
         self._spellings |= column.spellings
         if len(self._seen) > 50:
             raise self._refusal("has more than two values", "Is this the label column?")
@@ -95,7 +97,9 @@ class Labels:
             f"{quoted(self._spellings.get(str(value), value))} ({counted(rows, 'row')})"
             for value, rows in self._seen.most_common()
         )
-        return RocfuseError(f"The label column {self._name} {fault}. It has {values}. {advice}")
+        return RocfuseError(
+            f"The label column {self._name} {fault}. It has {values}.{self._odd} {advice}"
+        )
 
 
 def labelled_rows(
@@ -107,7 +111,7 @@ def labelled_rows(
     """
     positive, has_label = np.zeros(batch.rows, bool), None
     if labelling.label:
-        positive, has_label = labels.read(read_values(batch, labelling.label), batch.repeats)
+        positive, has_label = labels.read(read_values(batch, labelling.label), batch)
     if has_label is not None:
         batch, positive = batch.take(np.flatnonzero(has_label)), positive[has_label]
     cases = read_amounts(batch, labelling.count, "count") if labelling.count else None
@@ -127,7 +131,7 @@ def chance_by_class(labelling: Labelling, chances: Sequence[float]) -> Callable[
 
     def chance(batch: Batch) -> Array:
         labels = Labels(labelling.label, labelling.positive)
-        positive, has_label = labels.read(read_values(batch, labelling.label))
+        positive, has_label = labels.read(read_values(batch, labelling.label), batch)
         return np.asarray(
             np.where(positive, chances[1], chances[0]) * (1 if has_label is None else has_label)
         )

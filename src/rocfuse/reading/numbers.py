@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from rocfuse.common.arrays import Array
-from rocfuse.common.errors import RocfuseError, read_option
+from rocfuse.common.errors import RocfuseError, read_option, warn
 from rocfuse.common.wording import quoted
 
 LOOKED_AT = 2000  # cells
@@ -87,20 +87,28 @@ class DecimalMarks:
         elsewhere = {_evidence(other.head(LOOKED_AT))[0] for other in others()} - {None}
         if len(elsewhere) == 1:
             return str(elsewhere.pop())
-        if mark == "." and self._delimiter != ";":
+        if mark == "." and self._delimiter in (",", None):
             return mark
-        # Numbers written to three decimals never come without them; thousands do.
-        some_bare = text.str.contains(r"^\s*[+-]?\d{1,3}\s*$").any()
-        if some_bare and (len(unclear) >= 5 or self._delimiter == ","):
-            return _OTHER[mark]
-        if not some_bare and self._delimiter == ";" and len(unclear) >= 5:
-            return mark
+        if decimal := self._likeliest(mark, text, len(unclear)):
+            warn(
+                f"Read {quoted(unclear[0])} in column {quoted(name)} with {quoted(decimal)} as the "
+                f"decimal mark. If that is wrong, pass {read_option('decimal', _OTHER[decimal])}."
+            )
+            return decimal
         row = text.index_of(unclear[0]) or 0
         raise RocfuseError(
             f"Column {quoted(name)} has {quoted(unclear[0])} in {where(row)}, which is ambiguous: "
             f"the mark may separate thousands or decimals. Give the decimal mark with "
             f"{read_option('decimal', '.')} or {read_option('decimal', ',')}."
         )
+
+    def _likeliest(self, mark: str, text: pl.Series, unclear: int) -> str | None:
+        """Numbers written to three decimals never come without them; thousands do."""
+        if text.str.contains(r"^\s*[+-]?[1-9]\d{0,2}\s*$").any():
+            return _OTHER[mark] if unclear >= 5 or self._delimiter == "," else None
+        if self._delimiter == ";":
+            return mark if unclear >= 5 else None
+        return mark if mark == "." else None
 
 
 def _evidence(text: pl.Series) -> tuple[str | None, pl.Series]:

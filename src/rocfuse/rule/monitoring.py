@@ -8,9 +8,11 @@ from textwrap import fill
 
 import numpy as np
 
+from rocfuse.certificate.aim import Aim
 from rocfuse.certificate.bounds import interval, lower, upper
 from rocfuse.common.arrays import Array
 from rocfuse.common.wording import counted, percent, printable, quoted
+from rocfuse.curve.points import precision
 from rocfuse.encoding.detector import Detector
 from rocfuse.encoding.unseen import describe
 from rocfuse.rule.record import Record
@@ -77,22 +79,56 @@ def judged(
     for name, hits, cases in zip(("fpr", "tpr"), alarms, totals, strict=True):
         if cases:
             fields |= {name: hits / cases, f"{name}_interval": interval(hits, cases, confidence)}
-    aim, bounds = record.aim, record.certificate
-    if budget is None and aim and aim.min_tpr is not None:
-        errors, cases, limit = totals[1] - alarms[1], totals[1], 1 - aim.min_tpr
-        promise = f"the promise is at least {percent(aim.min_tpr)} detection"
-    else:
-        limits = budget, aim and aim.max_fpr, bounds and bounds.fpr_upper, record.fpr
-        errors, cases, limit = alarms[0], totals[0], next(x for x in limits if isinstance(x, float))
-        promise = f"the budget is {percent(limit)} false alarms"
-    broken, holds = (
-        lower(errors, cases, confidence) > limit,
-        upper(errors, cases, confidence) <= limit,
-    )
+    promise, broken, holds = _promise(record, budget, alarms, totals, confidence)
     return fields | {
         "verdict": BROKEN if broken else HOLDS if holds else TOO_FEW,
         "promise": promise,
     }
+
+
+def _promise(
+    record: Record,
+    budget: float | None,
+    alarms: list[float],
+    totals: tuple[int, int],
+    confidence: float,
+) -> tuple[str, bool, bool]:
+    """What the rule promised, whether the rows show it broken, and whether they show it kept."""
+    aim = record.aim if budget is None else Aim(max_fpr=budget)
+    by_precision = aim is not None and aim.min_precision is not None
+    each = (1 + confidence) / 2 if by_precision else confidence
+    (fpr_low, tpr_low), (fpr_high, tpr_high) = (
+        map(bound, alarms, totals, [each] * 2) for bound in (lower, upper)
+    )
+    if aim and aim.min_precision is not None and aim.prevalence is not None:
+        best, worst = (
+            precision(fpr_low, tpr_high, aim.prevalence),
+            precision(fpr_high, tpr_low, aim.prevalence),
+        )
+        text = f"the promise is {percent(aim.min_precision)} precision"
+        return text, bool(best < aim.min_precision), bool(worst >= aim.min_precision)
+    if aim and aim.min_tpr is not None:
+        text = f"the promise is at least {percent(aim.min_tpr)} detection"
+        return text, bool(tpr_high < aim.min_tpr), bool(tpr_low >= aim.min_tpr)
+    if aim and aim.max_fpr is not None:
+        limit, text = aim.max_fpr, "the budget is"
+    else:
+        limit, text = (
+            _expected_fpr(record),
+            "the rule has no budget, but its rows led one to expect at most",
+        )
+    return f"{text} {percent(limit)} false alarms", bool(fpr_low > limit), bool(fpr_high <= limit)
+
+
+def _expected_fpr(record: Record) -> float:
+    """A measured rate is noisy, and low if its rows chose the threshold. So give it much room."""
+    if record.certificate is not None:
+        return record.certificate.fpr_upper
+    both = record.profile.levels[0]
+    negatives = record.profile.alarm_cases * both[0].sum() / both.sum()
+    return (
+        float(upper(record.fpr * negatives, negatives, 1 - BY_CHANCE)) if negatives else record.fpr
+    )
 
 
 def findings(record: Record, scored: Scored, alarm_rate: float) -> Iterator[str]:

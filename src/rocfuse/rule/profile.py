@@ -21,7 +21,7 @@ class Profile:
     alarm_rate: float
     """On the rows that set the threshold."""
     alarm_cases: int
-    """How many those were; 0 for known probabilities."""
+    """How many cases that is worth; 0 for known probabilities."""
 
     @classmethod
     def of(cls, decision: Decision, scored: Scored, other: PatternCounts | None = None) -> Profile:
@@ -29,9 +29,13 @@ class Profile:
         counts, levels = scored.counts, scored.levels
         if other is not None:
             levels = list(map(np.add, levels, level_counts(decision.ranking.encoding, other)))
-        mass = (counts.cases if any(counts.totals) else counts.mass).sum(axis=0)
-        rate = float(decision.probability_of(scored.scores) @ mass / mass.sum())
-        return cls(tuple(levels), rate, sum(counts.totals))
+        mass = counts.cases if any(counts.totals) else counts.mass
+        # The split may hold out more of one class, so weigh each as the whole table does.
+        sizes = mass.sum(axis=1)
+        shares = levels[0].sum(axis=1)[sizes > 0]
+        shares, alarms = shares / shares.sum(), mass @ decision.probability_of(scored.scores)
+        worth = int((sizes[sizes > 0] / shares).min()) if any(counts.totals) else 0
+        return cls(tuple(levels), float(shares @ (alarms[sizes > 0] / sizes[sizes > 0])), worth)
 
     def to_json(self) -> Document:
         levels = [t.tolist() if (t % 1).any() else t.astype(int).tolist() for t in self.levels]

@@ -26,7 +26,7 @@ def iterated_combination(detectors: Sequence[Callable[[], Array]], shares: Array
     `shares` holds each entry's part of the false-alarm rate and of the detection rate.
     """
     shares = shares.astype(np.float32)
-    corners, area = _corners(detectors[0](), shares)
+    corners, area = detectors[0](), 0.0  # all its thresholds: alone it may be worthless, as in XOR
     for done in range(max(1, min(MAX_ROUNDS, MAX_FOLDINGS // len(detectors)))):
         before = area
         for conditions in detectors[0 if done else 1 :]:
@@ -35,7 +35,7 @@ def iterated_combination(detectors: Sequence[Callable[[], Array]], shares: Array
             )
         if area <= before + 1e-4:
             break
-    return corners
+    return _corners(corners, shares)[0]
 
 
 def _best_pairs(first: Array, second: Array, shares: Array) -> Array:

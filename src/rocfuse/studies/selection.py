@@ -83,7 +83,9 @@ def _detection(trials: Trials, subsets: list[Subset], max_fpr: float, seed: int)
         sweep = sweeper(trials.test, trials.scores(subset))
         return lambda weight: tpr_at(sweep(weight), max_fpr)
 
-    return resampled(trials.test, list(map(measure, subsets)), seeded(seed, "intervals"))
+    return resampled(
+        trials.test, list(map(measure, subsets)), seeded(seed, "intervals"), trials.groups
+    )
 
 
 def _price(subset: Subset, prices: Array) -> float:

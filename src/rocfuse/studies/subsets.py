@@ -35,7 +35,9 @@ class Trials:
     ) -> None:
         rng, self._advance = seeded(seed, "select"), advance
         self._reach, self._seed = min(1.0, max(2 * max_fpr, 1e-3)), seed % 2**31
-        made = make_folds(counts, FOLDS, rng)
+        made = make_folds(counts, FOLDS, rng, by_group=True)
+        groups = [fold.groups for fold in made if fold.groups is not None]
+        self.groups = np.concatenate(groups) if groups else None
         self._folds = [replace(f, train=f.train.thinned(TRAINING_EXAMPLES, rng)) for f in made]
         self.test = pooled([fold.test for fold in self._folds])
         patterns = counts.merged()

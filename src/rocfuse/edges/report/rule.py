@@ -59,7 +59,8 @@ def rule_page(combination: Combination, record: Record, command: str | None = No
         warnings_section(combination._notes),
         _sql_section(record),
     ]
-    title = f"The rule catches {percent(record.tpr)} of positives, with {percent(record.fpr)} false alarms"
+    tpr, fpr = percent(record.tpr), percent(record.fpr)
+    title = f"The rule catches {tpr} of positives, with {fpr} false alarms"
     return Page(title, opening, _series(view, record, sides), browser, details)
 
 

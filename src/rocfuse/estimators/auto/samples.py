@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from rocfuse.common.arrays import Array, sum_by
 from rocfuse.counts.patterns import PatternCounts
-from rocfuse.counts.split import folds
+from rocfuse.counts.split import folds, groups_of
 from rocfuse.encoding.keys import distinct
 
 FOLDS = 4
@@ -65,13 +65,17 @@ class Fold:
     test: Sample
     seen: Array
     """For each test example, its pattern's negatives and positives on the training side."""
+    groups: Array | None = None
+    """Each test example's group, if they were kept apart."""
 
 
 def most_examples(counts: PatternCounts) -> int:
     return max(5000, min(MAX_EXAMPLES, MAX_CELLS // len(counts.encoding)))
 
 
-def make_folds(counts: PatternCounts, used: int, rng: np.random.Generator) -> list[Fold]:
+def make_folds(
+    counts: PatternCounts, used: int, rng: np.random.Generator, *, by_group: bool = False
+) -> list[Fold]:
     """The first `used` of `FOLDS` folds, over the patterns of `counts.merged()`."""
     keys, pattern = distinct(counts.keys)
     per_case = counts.case_mass / np.maximum(counts.cases, 1)
@@ -82,7 +86,14 @@ def make_folds(counts: PatternCounts, used: int, rng: np.random.Generator) -> li
     made, most = [], most_examples(counts)
     for cases in folds(counts, FOLDS, rng)[:used]:
         rest, test = mass(counts.cases - cases), Sample.of(mass(cases)).thinned(most, rng)
-        made.append(Fold(Sample.of(rest).thinned(most, rng), test, rest[:, test.pattern]))
+        groups = None
+        if by_group and "group" in counts.tags:
+            entries = Sample.of(per_case * cases)
+            test, groups = (
+                replace(entries, pattern=pattern[entries.pattern]),
+                groups_of(counts)[0][entries.pattern],
+            )
+        made.append(Fold(Sample.of(rest).thinned(most, rng), test, rest[:, test.pattern], groups))
     return made
 
 

@@ -35,6 +35,7 @@ TAIL = 65_536
 
 class DelimitedTable(GridTable):
     def __init__(self, file: File, options: Options, expected: Expected) -> None:
+        self._expected = expected
         self._file, self._encoding = file, survey(file, options.encoding)
         with file.text(self._encoding) as stream:
             lines = _head_lines(stream, options.header_row or 0)
@@ -79,7 +80,7 @@ class DelimitedTable(GridTable):
             ) from None
 
     def blocks(self) -> Iterator[Block]:
-        return tidied(self._raw_blocks(), self._header, self.name)
+        return tidied(self._raw_blocks(), self._header, self.name, self._expected)
 
     def _raw_blocks(self) -> Iterator[Block]:
         with self._file.text(self._encoding) as stream:

@@ -28,6 +28,7 @@ class ExcelTable(GridTable):
     unit = "row"
 
     def __init__(self, file: File, options: Options, expected: Expected) -> None:
+        self._expected = expected
         self._file, most = file, HEAD_ROWS + (options.header_row or 0)
         with self._workbook() as book:
             heads = {s.title: list(itertools.islice(_rows(s), most)) for s in book.worksheets}
@@ -59,7 +60,12 @@ class ExcelTable(GridTable):
             raise self._file.damaged(str(error)) from error
 
     def blocks(self) -> Iterator[Block]:
-        return tidied(blocks_of(self._body(), self.unique, padded=True), self._header, self.name)
+        return tidied(
+            blocks_of(self._body(), self.unique, padded=True),
+            self._header,
+            self.name,
+            self._expected,
+        )
 
     def _body(self) -> Iterator[Row]:
         """Without the empty rows at the end, which formatting alone can create by the million."""

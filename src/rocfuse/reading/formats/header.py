@@ -39,6 +39,10 @@ def names_expected(cells: Sequence[str], expected: Expected) -> bool:
 
 def find_header(head: list[Row], name: str, expected: Expected, given: int | None) -> Header:
     rows = [(line, cells) for line, cells in head if filled(cells) and line >= (given or 0)]
+    if given and not rows:
+        raise RocfuseError(
+            f"{name} has nothing from line {given:,} on. Lower {read_option('header_row')}."
+        )
     if not rows:
         raise RocfuseError(f"{name} is empty. It needs a header, and a row for each case.")
     place = 0 if given else _likeliest(rows, expected)

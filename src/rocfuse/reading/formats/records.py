@@ -105,6 +105,17 @@ def _records_in(document: Any) -> list[Any]:
         return document if isinstance(document, list) else [document]
     values = list(document.values())
     lists = [v for v in values if isinstance(v, list) and v and isinstance(v[0], dict)]
+    if (
+        isinstance(document.get("columns"), list)
+        and isinstance(document.get("data"), list)
+        and not lists
+    ):
+        return [
+            dict(zip(map(str, document["columns"]), row, strict=False))
+            if isinstance(row, list)
+            else row
+            for row in document["data"]
+        ]
     if len(lists) == 1:
         return lists[0]
     if values and all(isinstance(v, list) and len(v) == len(values[0]) for v in values):

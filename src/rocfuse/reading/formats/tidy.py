@@ -14,7 +14,7 @@ from rocfuse.common.wording import counted, quoted
 from rocfuse.encoding.column import MISSING_WORDS, VERDICT_WORDS
 from rocfuse.reading.formats.grid import Block
 from rocfuse.reading.formats.header import Header
-from rocfuse.reading.options import is_number
+from rocfuse.reading.options import Expected, is_number
 from rocfuse.reading.table import loosely
 
 MAX_FOOTER = 20
@@ -22,14 +22,16 @@ _SUMMARY = re.compile(
     r"(?i)\s*((grand |sub)?totals?|sum|summe|gesamt|mean|average|median|count)\W*$"
 )
 _NOTE = re.compile(
-    r"(?i)\s*(sources?\b|notes?\b|generated|exported|printed|page \d|end of|[#*(`©])"
+    r"(?i)\s*(sources?\b|notes?\b|generated|exported|printed|page \d|end of|#\D|[*(`©])"
 )
 
 
-def tidied(blocks: Iterable[Block], header: Header, name: str) -> Iterator[Block]:
+def tidied(
+    blocks: Iterable[Block], header: Header, name: str, expected: Expected
+) -> Iterator[Block]:
     for block in blocks:
         blank = _blank(block)
-        dropped = _repeated_headers(block, header, name) | _spacers(block, blank)
+        dropped = _repeated_headers(block, header, name) | _spacers(block, blank, name, expected)
         if block.last:
             dropped |= _footer(block, blank, name)
         block = block.rows(~dropped)
@@ -52,15 +54,22 @@ def _blank(block: Block) -> Array:
     return blank
 
 
-def _spacers(block: Block, blank: Array) -> Array:
+def _spacers(block: Block, blank: Array, name: str, expected: Expected) -> Array:
     """A row of bare separators is a real case on which every detector abstained, unless some
-    column, such as the label or an id, is filled in all the other rows."""
+    other column, such as the label or an id, is filled in all the other rows."""
     if block.cells.width == 1:  # there, an empty line is an empty cell
         return np.asarray(np.logical_and.accumulate(blank[::-1])[::-1] & block.last)
     if not blank.any():
         return blank
-    anchored = any(not _empty(column)[~blank].any() for column in block.cells.iter_columns())
-    return blank if anchored else blank & (block.widths < block.cells.width)
+    detectors, short = set(map(loosely, expected.detectors)), block.widths < block.cells.width
+    others = (
+        column for column in block.cells.iter_columns() if loosely(column.name) not in detectors
+    )
+    if all(_empty(column)[~blank].any() for column in others):
+        return np.asarray(blank & short)
+    if (blank & ~short).any():
+        warn(f"Skipped {counted(int((blank & ~short).sum()), 'empty row')} of {name}.")
+    return blank
 
 
 def _repeated_headers(block: Block, header: Header, name: str) -> Array:
