@@ -22,7 +22,7 @@ def estimate(counts: PatternCounts, seed: int) -> Estimate:
 
 
 def _smoothed(detector: Detector, totals: Array) -> Array:
-    """A score's bins hold too few cases each, so neighbours share theirs; less so with more rows."""
+    """A score's bins hold few cases each, so neighbours share theirs; less so with more rows."""
     bins = len(detector.values)
     reach = min(bins - 1, int(2 * bins / np.sqrt(totals.sum(axis=1).min())))
     if detector.bins is None or reach < 1:

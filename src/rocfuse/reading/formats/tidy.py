@@ -128,7 +128,9 @@ def _is_footer(
         return numeric[place] or apart or first.strip()[0].lower() in "tg"
     if _NOTE.match(first):
         return alone or short or (numeric[place] and apart)
-    return (alone and (apart or (numeric[place] and (short or " " in first.strip())))) or (
+    # A full row with only its first cell filled may be a case's id; a note is short, or prose.
+    signs = apart + numeric[place] + short + (" " in first.strip())
+    return (alone and signs >= 2 and (apart or numeric[place])) or (
         short and apart and numeric[place]
     )
 
