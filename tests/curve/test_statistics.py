@@ -163,3 +163,26 @@ def test_langdons_thyroid_attributes(data, side, areas):
     rows = pl.read_csv(data / f"uci/ann_thyroid_{side}.csv", infer_schema_length=None)
     ours = [rocfuse.auc(rows["label"], rows[name], direction="lower") for name in ("a18", "a19")]
     assert_allclose(ours, areas, atol=5e-7)
+
+
+@pytest.mark.parametrize(
+    "planted",
+    [
+        (0.1, 0.2),
+        (0.0, -0.0),
+        (1.0, np.nextafter(1, 2)),
+        (-3.0, -3.0),
+        (np.inf, 0),
+        (-np.inf, 0),
+        (0, np.inf),
+        (5e-324, 0),
+    ],
+)
+def test_the_fast_area_is_exact_when_two_classes_meet_within_one_bit(planted):
+    label, score, _ = sample(0, 250_000, digits=17)
+    label[[1, 2]], score[[1, 2]] = (True, False), planted
+    won = stats.mannwhitneyu(score[label], score[~label]).statistic
+    assert rocfuse.auc(label, score) == won / (int(label.sum()) * int((~label).sum()))
+    score[3] = np.nan
+    with pytest.raises(rocfuse.RocfuseError, match="index 3"):
+        rocfuse.auc(label, score)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from rocfuse.common.arrays import Array, run_starts, running_total
-from rocfuse.common.parallel import blocks, each, shares
+from rocfuse.common.parallel import WORTH_THREADS, blocks, each, shares
 from rocfuse.curve.sweep import Sweep
 
 
@@ -38,35 +38,63 @@ def pairs_won(positive: Array, score: Array) -> tuple[int, int] | None:
     """Twice the pairs that a positive wins, a tie being half; and twice all pairs. None if NaN."""
     positives = int(np.count_nonzero(positive))
     pairs = 2 * positives * (len(score) - positives)
+    if (ranks := _ranks_by_last_bit(positive, score)) is not None:
+        return 2 * ranks - positives * (positives - 1), pairs
     rare = positive if 2 * positives <= len(score) else ~positive
-
     every, asked = _sorted_with(score, rare)
     if every[-1] != every[-1]:  # NaN sorts last
         return None
-    ranks = each(lambda part: _twice_below(every, asked[part]), shares(len(asked)), len(score))
-    won = sum(ranks) - len(asked) ** 2  # less the pairs within the rare class
+    below = each(lambda part: _twice_below(every, asked[part]), shares(len(asked)), len(score))
+    won = sum(below) - len(asked) ** 2  # less the pairs within the rare class
     return (won if rare is positive else pairs - won), pairs
+
+
+def _ranks_by_last_bit(positive: Array, score: Array) -> int | None:
+    """The sum of the positives' ranks, from one sort of doubles that carry their label as last bit.
+
+    That keeps the order unless two classes meet within that bit. Then, and for infinities and
+    NaN, this gives None, so the result is always exact.
+    """
+    glimpse = score[:: max(1, len(score) // 20_000)]
+    if (
+        score.dtype != np.float64
+        or len(score) < WORTH_THREADS
+        or len(np.unique(glimpse)) < len(glimpse)
+    ):
+        return None
+    one, keys, parts = np.uint64(1), np.empty(len(score), np.uint64), blocks(len(score), 1 << 16)
+
+    for rows in parts:  # too brief for threads, which would only queue for the interpreter
+        np.bitwise_and(score[rows].view(np.uint64), ~one, out=keys[rows])
+        keys[rows] |= positive[rows]
+    each(np.ndarray.sort, _partitioned(ordered := keys.view(np.float64)), len(score))
+    if not np.isfinite(ordered[[0, -1]]).all():
+        return None
+    total = 0
+    for rows in parts:
+        own = keys[rows.start : rows.stop + 1]
+        bare, label = (own & ~one).view(np.float64), (own.astype(np.uint8) & 1).view(bool)
+        if ((bare[1:] == bare[:-1]) & (label[1:] != label[:-1])).any():
+            return None
+        places = np.flatnonzero(label[: rows.stop - rows.start])
+        total += int(places.sum()) + rows.start * len(places)
+    return total
+
+
+def _partitioned(values: Array) -> list[Array]:
+    """A part for each thread, arranged in place so that sorting each part sorts the whole."""
+    parts = [values]
+    while 2 * len(parts) <= len(shares(len(values))):
+        for part in parts:
+            part.partition(len(part) // 2)
+        parts = [half for part in parts for half in np.split(part, [len(part) // 2])]
+    return parts
 
 
 def _sorted_with(score: Array, chosen: Array) -> tuple[Array, Array]:
     """All the scores in order, and the chosen rows' scores in order."""
-
-    def halved(parts: list[Array]) -> list[Array]:
-        """Partitioned in place, so that sorting each part sorts the whole."""
-        while 2 * len(parts) <= len(shares(len(score))):
-            for part in parts:
-                part.partition(len(part) // 2)
-            parts = [half for part in parts for half in np.split(part, [len(part) // 2])]
-        return parts
-
-    def prepare(whole: bool) -> list[Array]:
-        if not whole:
-            return [np.sort(score.take(np.flatnonzero(chosen)))]
-        copy = score.copy()
-        return [copy, *halved([copy])]
-
-    (every, *parts), (some,) = each(prepare, (True, False), len(score))
-    each(np.ndarray.sort, parts, len(score))
+    every, some = score.copy(), score.take(np.flatnonzero(chosen))
+    each(np.ndarray.sort, [*_partitioned(every), some], len(score))
     return every, some
 
 
