@@ -8,7 +8,8 @@ BIN := $(VENV)/bin
 demo: $(VENV)/installed-plot
 	$(BIN)/rocfuse demo
 
-test: $(VENV)/installed-test
+# CI allows no skip, so there the tests need Spark and Dask too.
+test: $(VENV)/installed-$(if $(CI),lint,test)
 	$(BIN)/pytest -n 2 --dist loadgroup
 
 lint: $(VENV)/installed-lint

@@ -6,6 +6,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -125,13 +126,19 @@ def test_every_page_keeps_names_as_text_and_fits_a_phone(opened, cli, command):
     assert "Certified" in cli(*offered[1:], "--estimator", "counts").out
 
 
-def test_a_page_stays_small_for_many_rows_and_detectors(opened, tmp_path):
-    combination = rocfuse.combine(
-        verdict_table(30_000, 200), label="label", estimator="independent"
+@pytest.mark.parametrize("command", ["fit --max-fpr 0.01 --estimator independent", "roc"])
+def test_a_page_stays_small_for_many_rows_and_detectors(opened, cli, command):
+    rng, label = np.random.default_rng(0), np.arange(40_000) % 2
+    scores = {
+        f"{n} with a very long name".ljust(70, "!"): rng.normal(0.1 * label) for n in range(105)
+    }
+    pl.DataFrame(scores | {"label": label}).write_parquet("wide.parquet")
+    name, *flags = command.split()
+    assert (
+        cli(name, "wide.parquet", "--label", "label", *flags, "--report", "wide.html").status == 0
     )
-    combination.report(tmp_path / "wide.html")
-    with opened(tmp_path / "wide.html") as page:
-        assert "the 40 best detectors" in page.inner_text(".legend")
+    with opened("wide.html") as page:
+        assert "And 5 more" in page.inner_text("main")
 
 
 def test_known_probabilities_have_a_page(opened, tmp_path):

@@ -76,3 +76,11 @@ def test_one_row_calls_keep_the_rate():
     rule = rocfuse.from_distribution(**TABLE_1A).rule(max_fpr=0.15, randomize=True)
     alarms = [rule.predict({"Y1": 1, "Y2": 1})[0] for _ in range(400)]
     assert np.mean(alarms) == pytest.approx(0.5, abs=0.15)
+
+
+def test_a_combination_and_its_curves_survive_pickling():
+    combination = rocfuse.combine(mixed_table(), label="label", estimator="independent")
+    curves = combination.curve, combination.evaluate(mixed_table(seed=1))
+    copy, *copies = pickle.loads(pickle.dumps((combination, *curves)))
+    assert str(copy.rule(0.1)) == str(combination.rule(0.1))
+    assert [str(curve.rule(0.1)) for curve in copies] == [str(curve.rule(0.1)) for curve in curves]

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from copy import copy
+from functools import cached_property, partial
 from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
@@ -74,7 +75,7 @@ class Combination:
     def curve(self) -> Curve:
         """The LR-ROC on the fitting rows. It flatters: see `evaluate` for unseen rows."""
         sides, fitting = self._sides, self._sides.fitting
-        origin = self._origin(lambda: Scored.of(self._ranking, fitting))
+        origin = self._origin(partial(Scored.of, self._ranking, fitting))
         rows, prevalence = ("known", math.nan) if sides.known else ("fitting", fitting.prevalence)
         return Curve(self._ranking.sweep(fitting), origin, rows, prevalence)
 
@@ -92,7 +93,9 @@ class Combination:
         report(every.unseen, strict=False)
         check_both_classes(*every.counts.totals)
         scored, kind = every.independent(sides.seed), "fitting" if self._saw(every) else "new"
-        return Curve(scored.sweep(), self._origin(lambda: scored), kind, every.counts.prevalence)
+        return Curve(
+            scored.sweep(), self._origin(partial(copy, scored)), kind, every.counts.prevalence
+        )
 
     def _saw(self, scored: Scored) -> bool:
         """Whether these are the fitting rows again, with or without the held-out ones."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from rocfuse.api.combination import Combination
@@ -19,7 +19,7 @@ from rocfuse.estimators import known
 from rocfuse.estimators.estimate import Estimate
 from rocfuse.estimators.registry import estimator_named
 from rocfuse.reading import choosing
-from rocfuse.reading.counting import Counted, choose, count_chosen
+from rocfuse.reading.counting import Choice, Counted, choose, count_chosen
 from rocfuse.reading.frames import MemoryTable
 from rocfuse.reading.labels import check_both_classes
 from rocfuse.reading.sources import labelled
@@ -67,36 +67,44 @@ def combine(
     budget = check_share("plan_fpr", plan_fpr)
     confidence = check_share("plan_confidence", plan_confidence, ends=False)
     roles = {"weight": weight, "count": count, "group": group, "time": time, "baseline": baseline}
-    needed = cases_needed(budget, confidence) if budget else 0
-
-    def divided(found: Counted) -> Sides:
-        check_both_classes(*found.counts.totals)
-        return divide(
-            _without_constants(found) if detectors is None else found, holdout, needed, seed
-        )
-
+    split = _Split(
+        holdout, cases_needed(budget, confidence) if budget else 0, seed, detectors is None
+    )
     with recording() as notes:
         if isinstance(table, Counts):
-            sides = divided(_from_counts(table, detectors, exclude, roles))
+            sides = split.of_counts(_from_counts(table, detectors, exclude, roles))
         elif label is None:
             raise RocfuseError(f"Say which column holds the truth, with {option('label')}.")
         else:
-            chosen = choose(
-                *labelled(table, Labelling(), positive, label=label, **roles), detectors, exclude
-            )
-            try:
-                found = count_chosen(chosen, bounded=True)
-            except TooManyPatternsError:
-                if chosen.labelling.roles().keys() != {"label"}:
-                    raise
-                sides = sampled_sides(
-                    chosen.table, chosen.labelling, chosen.names, holdout, needed, seed
-                )
-            else:
-                sides = divided(found)
+            source, labelling = labelled(table, Labelling(), positive, label=label, **roles)
+            sides = split.of_table(choose(source, labelling, detectors, exclude))
         sides = replace(sides, plan_fpr=budget)
         warn_of_leaks(sides.fitting)
         return Combination(sides, estimate(sides.fitting, seed), estimator, notes)
+
+
+@dataclass(frozen=True)
+class _Split:
+    holdout: Any
+    needed: int
+    seed: int
+    drop_constants: bool
+
+    def of_counts(self, found: Counted) -> Sides:
+        check_both_classes(*found.counts.totals)
+        found = _without_constants(found) if self.drop_constants else found
+        return divide(found, self.holdout, self.needed, self.seed)
+
+    def of_table(self, chosen: Choice) -> Sides:
+        try:
+            found = count_chosen(chosen, bounded=True)
+        except TooManyPatternsError:
+            if chosen.labelling.roles().keys() != {"label"}:
+                raise
+            return sampled_sides(
+                chosen.table, chosen.labelling, chosen.names, self.holdout, self.needed, self.seed
+            )
+        return self.of_counts(found)
 
 
 def _from_counts(counts: Counts, detectors: Any, exclude: Any, roles: dict[str, Any]) -> Counted:

@@ -1,4 +1,4 @@
-"""The ROC chart, as a Bokeh document. Users' names go only into its data and the page's legend."""
+"""The ROC chart, as a Bokeh document. Users' names go only into its tooltips, as text."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class Series:
         legend: str | None = None,
     ) -> Series:
         """Thinned to what a screen can show, with most points kept near the origin."""
-        bare, most = corners_only(sweep), 120 if colour == GREY else 600
+        bare, most = corners_only(sweep), 50 if colour == GREY else 600
         marks = np.r_[np.linspace(0, 1, most // 3), np.geomspace(1e-5, 1, most)]
         ends = [
             np.searchsorted(bare.fpr, marks, side).clip(0, len(bare.fpr) - 1)
@@ -69,7 +69,7 @@ def chart(series: list[Series], zoom: float) -> Any:
     plot.axis.formatter = NumeralTickFormatter(format="0.[000]%")
     plot.line([0, 1], [0, 1], color=GREY, line_dash="dotted")
     drawn = [_draw(plot, each) for each in reversed(series)]
-    tips = [("", "@name"), ("false alarms", "@x{0.[00]%}"), ("detection", "@y{0.[0]%}")]
+    tips = [("", "$name"), ("false alarms", "@x{0.[00]%}"), ("detection", "@y{0.[0]%}")]
     plot.add_tools(HoverTool(renderers=drawn, tooltips=tips, visible=False, limit=2))
     cost, point = (ColumnDataSource({"x": [], "y": []}, name=name) for name in ("cost", "point"))
     plot.line("x", "y", source=cost, color=RED, line_width=1)
@@ -78,17 +78,14 @@ def chart(series: list[Series], zoom: float) -> Any:
 
 
 def _draw(plot: Any, series: Series) -> Any:
-    name = printable(series.name[:40])
-    source = ColumnDataSource(
-        {
-            "x": series.fpr.astype(np.float32),
-            "y": series.tpr.astype(np.float32),
-            "name": [name] * len(series.fpr),
-        }
-    )
+    data = {"x": series.fpr.astype(np.float32), "y": series.tpr.astype(np.float32)}
+    # The space keeps a detector from taking the name of a model that the page's script looks up.
+    common = {
+        "source": ColumnDataSource(data),
+        "color": series.colour,
+        "name": printable(series.name[:40]) + " ",
+    }
     if series.dash == "point":
-        return plot.scatter("x", "y", source=source, size=11, color=series.colour, level="overlay")
+        return plot.scatter("x", "y", size=11, **common)
     width = 1 if series.colour == GREY else 2.5 if series.dash == "solid" else 1.5
-    return plot.line(
-        "x", "y", source=source, color=series.colour, line_dash=series.dash, line_width=width
-    )
+    return plot.line("x", "y", line_dash=series.dash, line_width=width, **common)

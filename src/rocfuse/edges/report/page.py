@@ -15,7 +15,7 @@ from rocfuse.common.files import PathLike, write_text
 from rocfuse.common.wording import printable
 from rocfuse.edges.report.chart import Series, chart
 
-MAX_POINTS = 6000
+MAX_POINTS = 5000
 MAX_ROWS = 100
 
 
@@ -46,7 +46,13 @@ class Browser:
         order = np.lexsort((-self.tpr, self.fpr))
         best = np.maximum.accumulate(self.tpr[order])
         kept = order[np.r_[True, best[1:] > best[:-1]]]
-        kept = kept[np.unique(np.linspace(0, len(kept) - 1, MAX_POINTS).round().astype(int))]
+        kept = kept[
+            np.unique(
+                np.linspace(0, len(kept) - 1, MAX_POINTS // (2 if self.label else 1))
+                .round()
+                .astype(int)
+            )
+        ]
         labels = [printable(self.label(point)) for point in kept] if self.label else None
         return {
             "fpr": self.fpr[kept].tolist(),

@@ -22,7 +22,7 @@ from rocfuse.rule.conditions import condition
 from rocfuse.rule.record import Record
 from rocfuse.rule.text import ranked_rows
 
-DRAWN_DETECTORS = 40
+DRAWN_DETECTORS = 100
 WEIGHED_DETECTORS = 60
 SHORT_SQL = 8000
 
