@@ -8,11 +8,12 @@ from sklearn.ensemble import GradientBoostingClassifier
 from rocfuse.common.arrays import Array
 from rocfuse.estimators.auto.member import only_the_best
 from rocfuse.estimators.auto.samples import Sample
+from rocfuse.estimators.auto.training import own_input
 from rocfuse.estimators.auto.tree_space import TreeSpace
 from rocfuse.scorers.scorer import Term
 
 STAGES = 4  # each has twice the trees of the one before
-FEW_CASES = 1000
+FEW_CASES, FEW_ROUNDS = 1000, 64
 MAX_CELLS = 1_500_000  # examples times the features tried at a split
 
 Boosted = tuple[GradientBoostingClassifier, float]
@@ -23,8 +24,9 @@ class BoostingMember:
     share = 0.15
 
     def __init__(self, space: TreeSpace, cases: int, rounds: int) -> None:
-        self._space, self._rounds, self._small = space, rounds, cases < FEW_CASES
-        self._stops = [rounds >> halvings for halvings in range(STAGES)][::-1]
+        self._space, self._small = space, cases < FEW_CASES
+        self._rounds = min(rounds, FEW_ROUNDS) if self._small else rounds
+        self._stops = [self._rounds >> halvings for halvings in range(STAGES)][::-1]
 
     def fit(self, sample: Sample, seed: int) -> Boosted:
         features = self._space.design(sample.pattern[:0]).shape[1]
@@ -40,7 +42,8 @@ class BoostingMember:
             random_state=seed,
         )
         design = self._space.design(sample.pattern)
-        model.fit(design, sample.label, sample.weight)
+        with own_input():
+            model.fit(design, sample.label, sample.weight)
         first = model.learning_rate * model.estimators_[0, 0].predict(design[:1])
         return model, float((next(model.staged_decision_function(design[:1])) - first).item())
 

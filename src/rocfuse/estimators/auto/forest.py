@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit
-from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.tree import ExtraTreeRegressor
 
 from rocfuse.common.arrays import Array
 from rocfuse.estimators.auto.member import only_the_best
 from rocfuse.estimators.auto.samples import Sample
+from rocfuse.estimators.auto.training import own_input
 from rocfuse.estimators.auto.tree_space import TreeSpace
 from rocfuse.scorers.scorer import Stairs, Term
 
@@ -20,7 +22,7 @@ LINK_STEPS = 300
 MARGIN = 0.03  # keeps a unanimous forest short of certainty
 MAX_CELLS = 1_000_000  # examples times the features tried at a split
 
-Forest = tuple[ExtraTreesClassifier, float]
+Forest = tuple[list[ExtraTreeRegressor], float]
 
 
 class ForestMember:
@@ -34,23 +36,28 @@ class ForestMember:
         tried = self._space.design(sample.pattern[:0]).shape[1] ** 0.5
         sample = sample.thinned(int(MAX_CELLS / max(tried, 20)), np.random.default_rng(seed))
         most = self._leaves // self._trees
-        model = ExtraTreesClassifier(
-            self._trees,
+        new_tree = partial(
+            ExtraTreeRegressor,
+            max_features="sqrt",
             max_leaf_nodes=most if len(sample) > most else None,
             min_samples_leaf=max(1, len(sample) // (5 * most)),
-            random_state=seed,
+            random_state=np.random.RandomState(seed),  # it moves on, so every tree differs
         )
-        model.fit(self._space.design(sample.pattern), sample.label, sample.weight)
-        return model, float(np.average(sample.label, weights=sample.weight))
+        design, label = self._space.design(sample.pattern), sample.label.astype(float)
+        weight = None if (sample.weight == 1).all() else sample.weight
+        # On small tables, ExtraTreesClassifier spends far longer on cloning and checks than on trees.
+        with own_input():
+            trees = [
+                new_tree().fit(design, label, weight, check_input=False) for _ in range(self._trees)
+            ]
+        return trees, float(np.average(sample.label, weights=sample.weight))
 
     def log_odds(self, model: Forest, patterns: Array) -> Array:
-        forest, prevalence = model
+        trees, prevalence = model
         design = np.ascontiguousarray(self._space.design(patterns))
         total = np.zeros((len(DAMPINGS), len(patterns)))
-        for member in forest.estimators_:
-            total += _damped_rates(member.tree_, DAMPINGS)[
-                :, member.apply(design, check_input=False)
-            ]
+        for tree in trees:
+            total += _damped_rates(tree.tree_, DAMPINGS)[:, tree.apply(design, check_input=False)]
         return _log_odds(total / self._trees, prevalence)
 
     def choose(self, losses: Array) -> Array:
@@ -58,7 +65,7 @@ class ForestMember:
 
     def term(self, model: Forest, settings: Array, scale: float) -> tuple[Term, float]:
         forest, prevalence = model
-        damping, trees = DAMPINGS[settings > 0], [member.tree_ for member in forest.estimators_]
+        damping, trees = DAMPINGS[settings > 0], [member.tree_ for member in forest]
         steps = LEAF_STEPS * max(1, min(1000, round(0.02 / prevalence)))  # rare positives need more
         values = (np.rint(_damped_rates(tree, damping)[0] * steps) for tree in trees)
         link = _link(steps * self._trees, prevalence, scale)
@@ -71,7 +78,7 @@ def _damped_rates(tree: Any, dampings: Array) -> Array:
     This is hierarchical shrinkage (Agarwal and others, 2022). It smooths a grown tree without
     growing it again.
     """
-    rate, cases = tree.value[:, 0, 1], tree.weighted_n_node_samples
+    rate, cases = tree.value[:, 0, 0], tree.weighted_n_node_samples
     splits = np.flatnonzero(tree.children_left >= 0)
     parent = np.zeros(tree.node_count, np.intp)
     parent[tree.children_left[splits]] = parent[tree.children_right[splits]] = splits
