@@ -27,6 +27,10 @@ def load(connection, mark, rows, types=None):
     ]
     connection.execute("DROP TABLE IF EXISTS cases")
     connection.execute(f"CREATE TABLE cases ({', '.join(columns)})")
+    if mark is None:  # DuckDB takes single rows very slowly
+        connection.register("given", pytest.importorskip("pyarrow").table(rows))
+        connection.execute("INSERT INTO cases SELECT * FROM given")
+        return
     insert = f"INSERT INTO cases VALUES ({', '.join([mark] * len(rows))})"
     cursor = connection.cursor() if mark == "%s" else connection
     cursor.executemany(insert, list(zip(*rows.values())))
@@ -40,7 +44,7 @@ def run(connection, sql):
 @contextlib.contextmanager
 def duckdb_database():
     with pytest.importorskip("duckdb").connect() as connection:
-        yield connection, "?"
+        yield connection, None
 
 
 @contextlib.contextmanager

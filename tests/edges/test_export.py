@@ -1,6 +1,7 @@
 import functools
 import subprocess
 import sys
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ import sqlglot
 import rocfuse
 from tests.edges.databases import DATABASES, load, run
 from tests.kinds import KINDS, trying_rows
-from tests.worlds import TABLE_1A, verdict_table
+from tests.worlds import TABLE_1A, known, verdict_table
 
 
 @functools.cache
@@ -84,18 +85,37 @@ def test_a_table_that_has_the_column_already_is_an_error(agrees):
 
 
 @functools.cache
-def large_combination():
+def large_and_compact():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(2500, 5)).round(3)
     label = rng.random(2500) < 1 / (1 + np.exp(-2 * x[:, 0] * x[:, 1] - x[:, 2]))
-    return rocfuse.combine(x, label=label), {f"Y{n + 1}": x[:300, n].tolist() for n in range(5)}
+    combination = rocfuse.combine(x, label=label)
+    rows = {f"Y{n + 1}": x[:300, n].tolist() for n in range(5)}
+    rows["Y3"][::7] = [None] * 43
+    return combination.rule(0.1), combination.rule(0.1, compact=True), rows
 
 
+@pytest.mark.xdist_group("compact")
 def test_a_large_rule_is_refused_and_its_compact_form_exports(agrees):
-    combination, rows = large_combination()
+    large, compact, rows = large_and_compact()
     with pytest.raises(rocfuse.RocfuseError, match="too large for SQL.*--compact"):
-        combination.rule(0.1).to_sql(agrees.dialect)
-    agrees(combination.rule(0.1, compact=True), rows)
+        large.to_sql(agrees.dialect)
+    agrees(compact, rows)
+
+
+@pytest.mark.parametrize("randomize", [False, True])
+def test_listed_patterns_lose_their_handicaps_as_in_the_library(agrees, randomize, monkeypatch):
+    monkeypatch.setattr("rocfuse.scorers.worst_case.MOST_PATTERNS", 0)
+    rng = np.random.default_rng(0)
+    combination = known(*rng.dirichlet(np.full(16, 2), size=2))
+    rows = dict(zip(combination.detectors, map(list, zip(*product((0, 1, None), repeat=4)))))
+    for budget in (0.1, 0.3, 0.6, 0.9):
+        rule, module = combination.rule(budget, randomize=randomize), {}
+        agrees(rule, rows)
+        exec(rule.to_python(), module)
+        found = [module["alarm_probability"](dict(zip(rows, row))) for row in zip(*rows.values())]
+        assert found == rule.alarm_probability(rows).tolist()
+    assert all(stand_in.handicap for stand_in in rule._record.decision.ranking.stand_ins[:2])
 
 
 def test_hundreds_of_detectors_and_thousands_of_listed_patterns(agrees):

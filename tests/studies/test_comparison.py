@@ -15,7 +15,10 @@ QUICK = ["best single", "independent"]
 
 
 def test_no_weighted_vote_reaches_the_xor_rule_of_table_1b():
-    results = rocfuse.compare(rocfuse.from_distribution(**TABLE_1B), max_fpr=0.2).results
+    linear = ["weighted vote", "logistic stacking"]
+    free = ["rocfuse", "counts", "Boolean combination", "genetic", "boosting"]
+    table_1b = rocfuse.from_distribution(**TABLE_1B)
+    results = rocfuse.compare(table_1b, max_fpr=0.2, methods=linear + free).results
     h1, h0 = (
         np.array([TABLE_1B[h][key] for key in ("00", "01", "10", "11")]) for h in ("h1", "h0")
     )
@@ -29,8 +32,8 @@ def test_no_weighted_vote_reaches_the_xor_rule_of_table_1b():
         if share * (a @ h0) + (1 - share) * (b @ h0) <= 0.2 + 1e-9
     ]
     assert results["weighted vote"].tpr == pytest.approx(max(mixes), abs=0.02)
-    assert results["weighted vote"].verdict == results["logistic stacking"].verdict == "worse"
-    for method in ("rocfuse", "counts", "Boolean combination", "genetic", "boosting"):
+    assert [results[method].verdict for method in linear] == ["worse", "worse"]
+    for method in free:
         assert (results[method].fpr, results[method].tpr) == pytest.approx((0.2, 0.7), abs=0.002)
 
 
@@ -95,7 +98,7 @@ def test_the_rows_that_certify_stay_untouched():
 
 def test_the_repair_lifts_a_score_that_is_suspicious_at_both_ends():
     rng, label = np.random.default_rng(0), np.arange(3000) % 2
-    table = {"s": rng.normal(size=3000) * (1 + 3 * label), "label": label}
+    table = {"s": (rng.normal(size=3000) * (1 + 3 * label)).round(), "label": label}
     results = rocfuse.compare(
         table, label="label", max_fpr=0.3, methods=["hull", "repaired hull"]
     ).results

@@ -25,8 +25,9 @@ def area_between(x: Array, y: Array, low: float, high: float) -> float:
     first, last = np.searchsorted(x, low, "right"), np.searchsorted(x, high, "left")
     at_low = np.interp(low, x[first - 1 : first + 1], y[first - 1 : first + 1])
     at_high = np.interp(high, x[last - 1 : last + 1], y[last - 1 : last + 1])
-    inside = slice(first, last)
-    return float(np.trapezoid(np.r_[at_low, y[inside], at_high], np.r_[low, x[inside], high]))
+    x = np.concatenate(([low], x[first:last], [high]))
+    y = np.concatenate(([at_low], y[first:last], [at_high]))
+    return float(((x[1:] - x[:-1]) * (y[1:] + y[:-1])).sum() / 2)
 
 
 def partial_area(sweep: Sweep, low: float, high: float, *, along_tpr: bool = False) -> float:

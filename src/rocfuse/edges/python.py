@@ -6,28 +6,27 @@ import json
 from importlib import resources
 
 from rocfuse.common.documents import Document
+from rocfuse.edges.listed import listed_scores
 from rocfuse.encoding.column import BLANKS
 from rocfuse.encoding.detector import Detector
 from rocfuse.rule.decision import Decision
 from rocfuse.scorers.formula import TINY
-from rocfuse.scorers.ranking import FLOOR
+from rocfuse.scorers.ranking import FLOOR, StandIn
 from rocfuse.scorers.scorer import Term
 from rocfuse.scorers.trees import Trees
 
 
 def to_python(decision: Decision) -> str:
-    ranking, listed = decision.ranking, {}
-    if (lookup := ranking.scorer.lookup) is not None:
-        patterns = ranking.encoding.layout.unpack(lookup.keys).T.tolist()
-        listed = {
-            ",".join(map(str, p)): s for p, s in zip(patterns, lookup.scores.tolist(), strict=True)
-        }
+    ranking, stand_ins = decision.ranking.spelled_out
+    handicaps = [stand_in.handicap for stand_in in stand_ins]
+    levels, scores = listed_scores(Decision(ranking, decision.steps), handicaps)
+    patterns = (",".join(map(str, pattern)) for pattern in levels.T.tolist())
     rule = {
-        "detectors": list(map(_detector, ranking.encoding, ranking.stand_ins)),
+        "detectors": list(map(_detector, ranking.encoding, stand_ins)),
         "blanks": BLANKS,
         "floor": FLOOR,
         "tiny": TINY,
-        "listed": listed,
+        "listed": dict(zip(patterns, scores.tolist(), strict=True)),
         "base": ranking.scorer.base,
         "terms": list(map(_term, ranking.scorer.terms)),
         "steps": decision.steps,
@@ -39,14 +38,15 @@ def to_python(decision: Decision) -> str:
     )
 
 
-def _detector(detector: Detector, stand_in: int) -> Document:
+def _detector(detector: Detector, stand_in: StandIn) -> Document:
     return {
         "name": detector.name,
         "words": detector.word_levels,
         "numbers": list(detector.number_levels.items()),
         "cuts": detector.cuts.tolist() if len(detector.values) else None,
         "cut_goes_up": detector.cut_goes_up,
-        "missing": detector.missing_level if detector.has_missing else stand_in,
+        "missing": detector.missing_level if detector.has_missing else None,
+        "stand_in": stand_in._asdict(),
     }
 
 

@@ -23,24 +23,27 @@ def predict(row: Mapping[str, Any]) -> int:
 
 
 def alarm_probability(row: Mapping[str, Any]) -> float:
-    levels = [_level(detector, row[detector["name"]]) for detector in RULE["detectors"]]
-    if -1 in levels:  # missing for the first time, with no level that is safe to assume
-        score = RULE["floor"]
-    elif (score := RULE["listed"].get(",".join(map(str, levels)))) is None:
+    levels, lost = [], 0
+    for detector in RULE["detectors"]:
+        if (level := _level(detector, row[detector["name"]])) is None:  # never missing in fitting
+            level, lost = detector["stand_in"]["level"], lost + detector["stand_in"]["handicap"]
+        levels.append(level)
+    if (score := RULE["listed"].get(",".join(map(str, levels)))) is None:
         score = RULE["base"] + sum(_TERMS[term["type"]](term, levels) for term in RULE["terms"])
+    score = max(score - lost, RULE["floor"])
     return float(next((chance for start, chance in RULE["steps"][::-1] if score >= start), 0))
 
 
-def _level(detector: dict[str, Any], value: Any) -> int:
+def _level(detector: dict[str, Any], value: Any) -> Any:
     if isinstance(value, str):
         value = value.translate(dict.fromkeys(map(ord, RULE["blanks"]), " ")).strip(" ").lower()
         if value in detector["words"]:
             return int(detector["words"][value])
     number = _number(value)
     if math.isnan(number):
-        return int(detector["missing"])
+        return detector["missing"]
     if detector["cuts"] is None:
-        return int(dict(detector["numbers"]).get(number, detector["missing"]))
+        return dict(detector["numbers"]).get(number, detector["missing"])
     search = bisect.bisect_right if detector["cut_goes_up"] else bisect.bisect_left
     exact = any(isinstance(cut, int) for cut in detector["cuts"][:1])
     return search(detector["cuts"], number if exact else float(number))

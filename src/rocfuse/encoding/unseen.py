@@ -44,7 +44,7 @@ def _treatment(strangers: Strangers) -> str:
             (str, "Unknown text counts as missing."),
             (
                 type(None),
-                "It is read so as not to raise alarms, which can cost much detection.",
+                "It is read so as not to raise false alarms, which can cost much detection.",
             ),
         )
         if kind in kinds

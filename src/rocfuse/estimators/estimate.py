@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 from rocfuse.counts.patterns import PatternCounts
@@ -21,11 +22,7 @@ class Estimate:
     """The fitting cases, each scored by a model that did not see it."""
 
     def ranking(self, counts: PatternCounts) -> Ranking:
-        def stand_ins() -> list[int]:
-            return choose_stand_ins(self.scorer, counts, self.out_of_fold or ranking.sweep(counts))
-
-        ranking = Ranking(counts.encoding, self.scorer, stand_ins)
-        return ranking
+        return Ranking(counts.encoding, self.scorer, partial(choose_stand_ins, self.scorer, counts))
 
 
 class Estimator(Protocol):

@@ -8,7 +8,7 @@ from rocfuse.common.arrays import Array
 from rocfuse.encoding.detector import Detector
 from rocfuse.encoding.encoding import Encoding
 from rocfuse.rule.decision import Decision
-from rocfuse.scorers.ranking import NO_SAFE_LEVEL, Ranking
+from rocfuse.scorers.ranking import Ranking, StandIn
 from rocfuse.scorers.scorer import Additive, Scorer
 
 
@@ -61,7 +61,8 @@ def mixed(a: Decision, b: Decision, share_of_b: float) -> Decision:
 def _decision(tables: dict[Detector, Array], steps: tuple[tuple[int, float], ...]) -> Decision:
     encoding = Encoding(tables)
     scorer = Scorer(1, terms=(Additive(tuple(tables[detector] for detector in encoding)),))
-    return Decision(Ranking(encoding, scorer, lambda: [NO_SAFE_LEVEL] * len(encoding)), steps)
+    no_alarm = StandIn(0, 1 + sum(int(table.max()) for table in tables.values()))
+    return Decision(Ranking(encoding, scorer, lambda: [no_alarm] * len(encoding)), steps)
 
 
 def widened(values: Array) -> Array:

@@ -1,4 +1,8 @@
-"""What to do when a detector that never failed before gives no answer."""
+"""What to do when a detector that never failed before gives no answer.
+
+It takes its quietest level. Where detectors interact, even that can lift some negatives, so the
+row also loses just enough points that no threshold gives more false alarms than before.
+"""
 
 from __future__ import annotations
 
@@ -6,60 +10,80 @@ import numpy as np
 
 from rocfuse.common.arrays import Array
 from rocfuse.counts.patterns import PatternCounts
-from rocfuse.curve.sweep import Sweep
-from rocfuse.scorers.ranking import NO_SAFE_LEVEL
+from rocfuse.scorers.ranking import StandIn
 from rocfuse.scorers.scorer import Additive, Scorer
+from rocfuse.scorers.worst_case import can_list_gaps
 
-TRIAL_ROWS = 30_000  # over all detectors
+TRIAL_ROWS = 40_000  # over all detectors and levels
+RANKED_NEGATIVES = 10_000
+FEW_LEVELS = 4  # up to this many, every level is tried
+WIDEST_BUDGET = 0.3
+STEPS_IN_A_NAT = 8  # coarse handicaps let exports list many patterns under one score
 
 
-def choose_stand_ins(scorer: Scorer, counts: PatternCounts, usual: Sweep) -> list[int]:
-    """For each detector, a level that does not raise the negatives' scores above `usual`."""
+def choose_stand_ins(scorer: Scorer, counts: PatternCounts) -> list[StandIn] | None:
+    """None if the exact worst case can be listed instead."""
     if scorer.lookup is None and [type(term) for term in scorer.terms] == [Additive]:
         (term,) = scorer.terms
         assert isinstance(term, Additive)
-        return [int(table.argmin()) for table in term.tables]
-    chosen = [NO_SAFE_LEVEL] * len(counts.encoding)
-    guesses = [_quiet_levels(totals) for totals in counts.level_totals(counts.mass)]
-    waiting = [index for index, detector in enumerate(counts.encoding) if not detector.has_missing]
-    levels, mass, cases = _some_negatives(counts, max(60, TRIAL_ROWS // max(2 * len(waiting), 1)))
-    trials = [(index, level) for index in waiting for level in guesses[index]]
-    scores = _scores(scorer, counts, levels, trials).reshape(len(waiting), 2, len(mass))
-    for index, both in zip(waiting, scores, strict=True):
-        floor = _upper_quantile(both.max(axis=0), mass)
-        quieter = int((np.maximum(both, floor).astype(float) @ mass).argmin())
-        if not _raises_alarms(both[quieter], mass, cases, usual):
-            chosen[index] = guesses[index][quieter]
+        return [StandIn(int(table.argmin())) for table in term.tables]
+    if all(detector.has_missing for detector in counts.encoding):
+        return [StandIn(0)] * len(counts.encoding)
+    return None if can_list_gaps(counts.encoding) else _by_trial(scorer, counts)
+
+
+def _by_trial(scorer: Scorer, counts: PatternCounts) -> list[StandIn]:
+    totals = counts.level_totals(counts.mass)
+    tried = {n: _candidates(totals[n]) for n, d in enumerate(counts.encoding) if not d.has_missing}
+    chosen = [StandIn(0)] * len(counts.encoding)
+    trials = [(index, level) for index, levels in tried.items() for level in levels]
+    rows, own, share = _some_negatives(scorer, counts, max(60, TRIAL_ROWS // len(trials)))
+    scores = iter(_scores(scorer, counts, counts.levels[:, rows], trials))
+    # Three cases are too few to go by. Known probabilities have no cases, and no noise.
+    least = min(0.05, 3 / (counts.totals[0] or np.inf))
+    step = max(1, scorer.scale // STEPS_IN_A_NAT)
+    for index, levels in tried.items():
+        changed = np.array([next(scores) for _ in levels])
+        quietest = int(np.argmin([_tail_height(row, share, least) for row in changed]))
+        # Trees remember their own rows, which so score lower than any new row would.
+        usual = np.maximum(own, changed.min(axis=0))
+        lift = _lift(changed[quietest], usual, share, least)
+        chosen[index] = StandIn(levels[quietest], -(-lift // step) * step)
     return chosen
 
 
-def _upper_quantile(scores: Array, mass: Array) -> Array:
-    """Thresholds lie among the highest negatives, so only what happens there counts."""
-    order = np.argsort(scores)
-    return np.asarray(scores[order[max(int(np.searchsorted(np.cumsum(mass[order]), 0.7)) - 1, 0)]])
-
-
-def _quiet_levels(totals: Array) -> tuple[int, int]:
-    """The least and the most suspicious level on its own: beside others, either may be quieter."""
+def _candidates(totals: Array) -> list[int]:
+    """The least and most suspicious level on its own, and a typical one: any may be quietest."""
     pooled = totals.sum(axis=0)
+    if len(pooled) <= FEW_LEVELS:
+        return list(range(len(pooled)))
     window = np.ones(len(pooled) // 10 * 2 + 1)  # a score's single bins are too noisy
-    rate = totals[1].sum() / pooled.sum()
-    prior = pooled.sum() / 50
+    rate, prior = totals[1].sum() / pooled.sum(), pooled.sum() / 50
     risk = (np.convolve(totals[1], window, "same") + prior * rate) / (
         np.convolve(pooled, window, "same") + prior
     )
-    return int(risk.argmin()), int(risk.argmax())
+    typical = np.searchsorted(np.cumsum(totals[0]), totals[0].sum() / 2)
+    return sorted({int(risk.argmin()), int(risk.argmax()), int(typical)})
 
 
-def _some_negatives(counts: PatternCounts, most: int) -> tuple[Array, Array, float]:
-    """Negative patterns, their shares, and how many cases they are worth."""
-    mass = counts.mass[0] / counts.mass[0].sum()
-    rows = np.flatnonzero(mass)
-    cases = counts.totals[0] or np.inf  # known probabilities have no cases, and no noise
-    if len(rows) <= most:
-        return counts.levels[:, rows], mass[rows], cases
-    rows = np.searchsorted(np.cumsum(mass), (np.arange(most) + 0.5) / most)
-    return counts.levels[:, rows], np.full(most, 1 / most), min(most, cases)
+def _some_negatives(scorer: Scorer, counts: PatternCounts, most: int) -> tuple[Array, Array, Array]:
+    """Entries, their scores, and the shares that they stand for. The highest are picked densest."""
+    rows = np.flatnonzero(counts.mass[0])
+    kept, share = _strata(counts.mass[0, rows], RANKED_NEGATIVES, power=1)
+    rows = rows[kept]
+    scores = scorer.score(counts.keys[rows], counts.encoding)
+    order = np.argsort(-scores, kind="stable")
+    kept, share = _strata(share[order], most, power=2)
+    return rows[order[kept]], scores[order[kept]], share
+
+
+def _strata(mass: Array, most: int, power: int) -> tuple[Array, Array]:
+    """The middle entry of each stratum, and its share. A power above one narrows the first ones."""
+    share = mass / mass.sum()
+    if len(mass) <= most:
+        return np.arange(len(mass)), share
+    edges = np.linspace(0, 1, most + 1) ** power
+    return np.searchsorted(np.cumsum(share), (edges[:-1] + edges[1:]) / 2), np.diff(edges)
 
 
 def _scores(
@@ -72,9 +96,20 @@ def _scores(
     return scorer.score(keys, counts.encoding).reshape(len(trials), levels.shape[1])
 
 
-def _raises_alarms(scores: Array, mass: Array, cases: float, usual: Sweep) -> bool:
-    tried = Sweep.of_masses(scores, mass, np.zeros_like(mass))
-    before = usual.fpr[np.searchsorted(-usual.scores, -tried.scores, "right")]
-    after = tried.fp[1:]
-    noise = 2 * np.sqrt(before / cases) + 2 / cases
-    return bool(((after > 1.1 * before + noise + 1e-12) & (before < 0.5)).any())
+def _thresholds(scores: Array, share: Array, budgets: Array) -> Array:
+    """The highest score that is reached by each share of the rows."""
+    order = np.argsort(-scores)
+    place = np.searchsorted(np.cumsum(share[order]), budgets * (1 - 1e-9))
+    return np.asarray(scores[order[place]])
+
+
+def _tail_height(scores: Array, share: Array, least: float) -> float:
+    """Thresholds lie among the highest negatives, so only what happens there counts."""
+    return float(_thresholds(scores, share, np.geomspace(max(least, 1e-3), WIDEST_BUDGET)).mean())
+
+
+def _lift(changed: Array, usual: Array, share: Array, least: float) -> int:
+    """The most that the change raises the threshold of any budget."""
+    budgets = np.cumsum(share[np.argsort(-changed)]).clip(least, WIDEST_BUDGET)
+    rise = _thresholds(changed, share, budgets) - _thresholds(usual, share, budgets)
+    return max(0, int(rise.max()))

@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from rocfuse.common.arrays import Array, run_starts
+from rocfuse.edges.listed import listed_scores
 from rocfuse.edges.sql.dialects import Dialect
 from rocfuse.encoding.detector import Detector
 from rocfuse.rule.decision import Decision
 from rocfuse.scorers.formula import TINY, Formula, fold
-from rocfuse.scorers.ranking import FLOOR, NO_SAFE_LEVEL
+from rocfuse.scorers.ranking import FLOOR, StandIn
 from rocfuse.scorers.scorer import Additive, Stairs, Term
 from rocfuse.scorers.trees import LEAF, Trees
 
@@ -33,11 +34,12 @@ class Program:
     """`steps[i]` maps names to expressions that use the table and the names of earlier steps."""
 
     def __init__(self, decision: Decision, dialect: Dialect, columns: list[str]) -> None:
-        self._decision, self._dialect = decision, dialect
+        ranking, stand_ins = decision.ranking.spelled_out
+        self._decision, self._dialect = Decision(ranking, decision.steps), dialect
         self.steps: list[dict[str, str]] = []
         self._step_of: dict[str, int] = {}
-        ranking = decision.ranking
-        self._levels = list(map(self._level, ranking.encoding, columns, ranking.stand_ins))
+        self._handicaps: dict[str, int] = {}  # by the name of a level that is -1 when missing
+        self._levels = list(map(self._level, ranking.encoding, columns, stand_ins))
         self.result = self._result()
 
     def _let(self, kind: str, expression: str, uses: Iterable[str] = ()) -> str:
@@ -49,7 +51,7 @@ class Program:
         self.steps[step][name] = expression
         return name
 
-    def _level(self, detector: Detector, name: str, stand_in: int) -> str:
+    def _level(self, detector: Detector, name: str, stand_in: StandIn) -> str:
         dialect = self._dialect
         column = f"{ROW}.{dialect.identifier(name)}"
         text = self._let("t", dialect.folded(column, list(detector.words)))
@@ -65,8 +67,12 @@ class Program:
             by_level.setdefault(level, []).append(word)
         cases = [(dialect.is_one_of(text, words), level) for level, words in by_level.items()]
         cases += self._number_cases(detector, value)
-        missing = detector.missing_level if detector.has_missing else stand_in
-        return self._let("l", _case(cases, missing), [text, value])
+        if detector.has_missing or not stand_in.handicap:
+            missing = detector.missing_level if detector.has_missing else stand_in.level
+            return self._let("l", _case(cases, missing), [text, value])
+        found = self._let("l", _case(cases, -1), [text, value])
+        self._handicaps[found] = stand_in.handicap
+        return self._let("l", _case([(f"{found} < 0", stand_in.level)], found), [found])
 
     def _number_cases(self, detector: Detector, value: str) -> list[tuple[str, int]]:
         """The last test is there so that NULL and NaN pass none."""
@@ -82,21 +88,18 @@ class Program:
         return [*cases, (f"{value} = {value}", len(cases))]
 
     def _result(self) -> str:
-        decision, ranking = self._decision, self._decision.ranking
-        parts = [self._term(term) for term in ranking.scorer.terms]
-        score = self._sum([str(ranking.scorer.base), *parts], parts)
-        floored = [
-            (
-                f"{level} = {NO_SAFE_LEVEL}",
-                self._chance(decision.probability_of(np.array([FLOOR]))[0]),
-            )
-            for level, detector, stand_in in zip(
-                self._levels, ranking.encoding, ranking.stand_ins, strict=True
-            )
-            if stand_in == NO_SAFE_LEVEL and not detector.has_missing
+        scorer = self._decision.ranking.scorer
+        parts = [self._term(term) for term in scorer.terms]
+        score = self._with_listed(self._sum([str(scorer.base), *parts], parts))
+        if self._handicaps:
+            lost = [
+                f"CASE WHEN {level} < 0 THEN {h} ELSE 0 END" for level, h in self._handicaps.items()
+            ]
+            score = f"{score} - {self._sum(lost, list(self._handicaps))}"
+        cases = [
+            (f"{score} >= {start}" if start > FLOOR else "1 = 1", self._chance(chance))
+            for start, chance in reversed(self._decision.steps)
         ]
-        steps = [(f"{score} >= {start}", self._chance(p)) for start, p in reversed(decision.steps)]
-        cases = [*floored, *self._listed(), *steps]
         return self._let("a", _case(cases, self._chance(0)), list(self._step_of))
 
     def _chance(self, chance: float) -> str:
@@ -104,26 +107,21 @@ class Program:
             return str(int(chance))
         return f"CAST({self._dialect.number(float(chance))} AS {self._dialect.double})"
 
-    def _listed(self) -> list[tuple[str, str]]:
-        """The patterns whose own score gives another verdict than the terms would."""
-        ranking, chance_of = self._decision.ranking, self._decision.probability_of
-        scorer = ranking.scorer
-        if scorer.lookup is None:
-            return []
-        own = chance_of(scorer.lookup.scores)
-        differs = own != chance_of(scorer.unlisted(scorer.lookup.keys, ranking.encoding))
-        levels, own = ranking.encoding.layout.unpack(scorer.lookup.keys[differs]), own[differs]
-        words = self._key_words(levels) if differs.any() else []
-        cases = []
-        for chance in np.unique(own):
-            keys = [(name, values[own == chance].tolist()) for name, values in words]
+    def _with_listed(self, unlisted: str) -> str:
+        """The score, or for a listed pattern, one that gives the same verdicts as its own."""
+        levels, scores = listed_scores(self._decision, list(self._handicaps.values()))
+        if not len(scores):
+            return unlisted
+        words, cases = self._key_words(levels), []
+        for score in np.unique(scores):
+            keys = [(name, values[scores == score].tolist()) for name, values in words]
             if len(keys) == 1:
                 tests = [f"{keys[0][0]} IN ({', '.join(map(str, keys[0][1]))})"]
             else:
                 equal = ([f"{name} = {value}" for value in values] for name, values in keys)
                 tests = list(map(" AND ".join, zip(*equal, strict=True)))
-            cases += [(test, self._chance(chance)) for test in tests]
-        return cases
+            cases += [(test, score) for test in tests]
+        return self._let("s", _case(cases, unlisted), [unlisted, *(name for name, _ in words)])
 
     def _key_words(self, levels: Array) -> list[tuple[str, Array]]:
         """Patterns as mixed-radix numbers, split where they would overflow."""

@@ -37,9 +37,10 @@ def to_sql(record: Record, dialect: str, table: str, column: str | None) -> str:
 
 def exports_everywhere(decision: Decision) -> bool:
     """With room to spare for any threshold, which decides how many listed patterns are written."""
-    ranking, lookup = decision.ranking, decision.ranking.scorer.lookup
-    spare = 5000 + (
-        0 if lookup is None else len(lookup.keys) * (6 * ranking.encoding.layout.bytes + 6)
+    ranking = decision.ranking.spelled_out[0]
+    lookup = ranking.scorer.lookup
+    spare = 25_000 + (
+        0 if lookup is None else len(lookup.keys) * (6 * ranking.encoding.layout.bytes + 16)
     )
     try:
         sizes = [len(statement(decision, d, "cases", "alarm").encode()) for d in DIALECTS.values()]

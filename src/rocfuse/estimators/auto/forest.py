@@ -45,7 +45,7 @@ class ForestMember:
         )
         design, label = self._space.design(sample.pattern), sample.label.astype(float)
         weight = None if (sample.weight == 1).all() else sample.weight
-        # On small tables, ExtraTreesClassifier spends far longer on cloning and checks than on trees.
+        # On small tables, ExtraTreesClassifier spends longer on cloning and checks than on trees.
         with own_input():
             trees = [
                 new_tree().fit(design, label, weight, check_input=False) for _ in range(self._trees)

@@ -16,9 +16,10 @@ from rocfuse.estimators.short.conditions import Candidates, Condition
 from rocfuse.estimators.short.search import Clauses, Search, size, with_clause
 from rocfuse.rule.conditions import Phrase, condition, join
 from rocfuse.rule.decision import Decision
-from rocfuse.scorers.ranking import Ranking
+from rocfuse.scorers.ranking import Ranking, StandIn
 from rocfuse.scorers.scorer import Scorer, Stairs
 from rocfuse.scorers.trees import LEAF, Trees, View
+from rocfuse.scorers.worst_case import with_gaps
 
 MAX_RUNGS = 40  # on each side of the rule that the search found
 
@@ -83,9 +84,9 @@ class Ladder:
             yield with_clause(clauses, place, (*clause, int(new)))
 
     def ranking(self) -> Ranking:
-        every = Encoding(replace(detector, has_missing=True) for detector in self._encoding)
+        every = with_gaps(self._encoding)
         terms = tuple(self._term(rung, every) for rung in self.rungs)
-        return Ranking(every, Scorer(1, terms=terms), lambda: [0] * len(every))
+        return Ranking(every, Scorer(1, terms=terms), lambda: [StandIn(0)] * len(every))
 
     def chosen(self, least_score: int | None) -> tuple[Decision, str]:
         """The one rule that alarms from this score up, on only the detectors that it names."""
@@ -119,7 +120,7 @@ class Ladder:
             detectors.append(
                 replace(detector, has_missing=detector.has_missing or quiet == detector.size)
             )
-            stand_ins.append(min(quiet, detectors[-1].size - 1))
+            stand_ins.append(StandIn(min(quiet, detectors[-1].size - 1)))
         encoding = Encoding(detectors)
         terms = (self._term(clauses, encoding),) if clauses else ()
         return Ranking(encoding, Scorer(1, terms=terms), stand_ins.copy)
