@@ -77,6 +77,18 @@ def test_sql_thresholds_are_exact_to_the_last_bit(agrees, kind):
         agrees(rule, {"score": scores.tolist()}, types)
 
 
+@pytest.mark.parametrize("word", ["POZ\u0130T\u0130F", "ΘΕΤΙΚΟΣ", "ΣΑΦΩΣ, ΝΑΙ", "GRO\u1e9e"])  # noqa: RUF001
+def test_exports_fold_irregular_capitals_as_the_library_does(agrees, word):
+    table = {"said": [word, "other"] * 5, "label": [1, 0] * 5}
+    combination = rocfuse.combine(table, label="label", estimator="counts", holdout=0)
+    rule, module = combination.rule(0, confidence=None), {}
+    said = [word, word.lower(), word.capitalize(), "other"]
+    agrees(rule, {"said": said})
+    exec(rule.to_python(), module)
+    found = [module["predict"]({"said": value}) for value in said]
+    assert found == rule.predict({"said": said}).tolist() == [1, 1, 1, 0]
+
+
 def test_a_table_that_has_the_column_already_is_an_error(agrees):
     with pytest.raises(Exception, match="(?i)ambiguous"):
         agrees(rule_of("threshold"), {"score": [1.0], "alarm": [0]})

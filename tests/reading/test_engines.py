@@ -190,3 +190,35 @@ def test_sites_share_counts_and_no_rows(cli):
     )
     assert "6,000 rows" in fitted.out
     assert rocfuse.load("rule.json").check(mixed_table(20_000, 5)).verdict == "holds"
+
+
+def test_apply_leaves_a_duckdb_relations_own_columns_as_they_were():
+    rule = rocfuse.from_rates([0.9, 0.8], [0.05, 0.1]).rule(max_fpr=0.03, randomize=True)
+    rows = (
+        pytest.importorskip("duckdb")
+        .connect()
+        .sql("""
+        SELECT range AS n, CASE WHEN n % 5 > 0 THEN n % 2 END AS Y1,
+            ['no', 'yes', NULL][n % 3 + 1]::ENUM('no', 'yes') AS Y2,
+            DATE '2024-02-29' AS "a.b ""day\"\"", (n / 8)::DECIMAL(9, 3) AS price,
+            NULL::TEXT AS nothing,
+            ['nan', 'inf', NULL, '1e-320'][n % 4 + 1]::DOUBLE AS odd, n / 7 AS share,
+            ['', '=', NULL, 'NULL'][n % 4 + 1] AS note, [note, 'a, ]'] AS notes,
+            {'a': note} AS more,
+            170141183460469231731687303715884105727 - n AS huge, '\\xFF\\x00'::BLOB AS raw
+        FROM range(5000)
+    """)
+    )
+    applied = rule.apply(rows, id="n")
+    assert (applied.columns, applied.types[:-1]) == ([*rows.columns, "alarm"], rows.types)
+    found = applied.order("n").fetchall()
+    assert [repr(row[:-1]) for row in found] == list(map(repr, rows.fetchall()))
+    plain = dict(zip(("n", "Y1", "Y2"), map(list, zip(*found))))
+    assert [row[-1] for row in found] == rule.predict(plain, id="n").tolist()
+    assert rule.predict(rows, id="n").tolist() == rule.predict(plain, id="n").tolist()
+
+
+def test_apply_reads_numbers_in_text_as_predict_does(lazily):
+    rule = rocfuse.roc([0, 0, 1, 1], [0.1, 0.2, 0.7, 0.9], name="s").rule(0)
+    rows = {"s": ["5%", "80%", "0.95", None], "n": range(4)}
+    assert column(rule.apply(lazily(rows)), "alarm") == [0, 1, 1, 0]

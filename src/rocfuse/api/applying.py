@@ -65,7 +65,14 @@ def _in_sql(record: Record, table: EngineTable, columns: list[str], column: str)
     dialect, ranking = DIALECTS.get(engine_hooks.engine_of(table.frame)), record.decision.ranking
     if dialect is None or ranking.scorer.cost + sum(ranking.encoding.sizes) > AS_SQL:
         return None
-    inputs = [table.inner[name] for name in columns]
+    inputs, schema = [table.inner[name] for name in columns], table.frame.collect_schema()
+    scores = (
+        n
+        for n, d in zip(inputs, ranking.encoding, strict=True)
+        if len(d.values) and not d.is_verdict
+    )
+    if not all(schema[name].is_numeric() for name in scores):  # SQL cannot read "12%" or "1,5"
+        return None
     try:
         lazy = engine_hooks.queried(
             table.frame, lambda view: statement(record.decision, dialect, view, column, inputs)

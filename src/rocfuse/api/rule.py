@@ -125,7 +125,6 @@ class Rule:
 
     def explain(self, row: Any) -> Explanation:
         """Which detectors pushed one row towards an alarm: pass a dict, or a table of one row."""
-        row = row.to_dict() if getattr(row, "ndim", 0) == 1 and hasattr(row, "index") else row
         reader = LevelReader(rows_for(row, self.detectors), self.encoding)
         (batch, levels), *more = reader.batches()
         if batch.rows != 1 or more:

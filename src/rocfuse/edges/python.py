@@ -7,7 +7,7 @@ from importlib import resources
 
 from rocfuse.common.documents import Document
 from rocfuse.edges.listed import listed_scores
-from rocfuse.encoding.column import BLANKS
+from rocfuse.encoding.column import BLANKS, SIGMAS
 from rocfuse.encoding.detector import Detector
 from rocfuse.rule.decision import Decision
 from rocfuse.scorers.formula import TINY
@@ -24,6 +24,7 @@ def to_python(decision: Decision) -> str:
     rule = {
         "detectors": list(map(_detector, ranking.encoding, stand_ins)),
         "blanks": BLANKS,
+        "sigmas": SIGMAS,
         "floor": FLOOR,
         "tiny": TINY,
         "listed": dict(zip(patterns, scores.tolist(), strict=True)),

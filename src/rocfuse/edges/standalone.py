@@ -3,7 +3,8 @@
     predict({"scanner": 0.7, "flag": True})   # 1 for an alarm, 0 for none
     alarm_probability({"scanner": 0.7, "flag": True})
 
-A row maps each detector's name to its output. None, NaN and unknown text count as missing.
+A row maps each detector's name to its output. None, NaN and unknown text count as missing,
+and so does a number with a unit or separators, such as "12%" or "1,5".
 """
 
 from __future__ import annotations
@@ -37,8 +38,8 @@ def alarm_probability(row: Mapping[str, Any]) -> float:
 def _level(detector: dict[str, Any], value: Any) -> Any:
     if isinstance(value, str):
         value = value.translate(dict.fromkeys(map(ord, RULE["blanks"]), " ")).strip(" ").lower()
-        if value in detector["words"]:
-            return int(detector["words"][value])
+        if (word := value.replace(*RULE["sigmas"])) in detector["words"]:
+            return detector["words"][word]
     number = _number(value)
     if math.isnan(number):
         return detector["missing"]
@@ -53,6 +54,8 @@ def _number(value: Any) -> float:
     try:
         number = float(value)
     except (TypeError, ValueError):
+        return math.nan
+    if isinstance(value, str) and "_" in value:  # a number only to Python
         return math.nan
     whole = abs(number) >= 2**53 and str(value).lstrip("-").isdecimal()
     return int(value) if whole else number

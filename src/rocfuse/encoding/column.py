@@ -17,12 +17,19 @@ VERDICT_WORDS = {
 }
 
 
+SIGMAS = ("\u03c2", "\u03c3")  # the final form, which only some databases lower to, and the usual
+
+
+def folded(word: str) -> str:
+    return word.lower().replace(*SIGMAS)
+
+
 @dataclass(frozen=True, eq=False)
 class Column:
     numbers: Array
     """Booleans, integers or floats. NaN where the cell is missing or a word."""
     words: tuple[str, ...] = ()
-    """The distinct words, trimmed and in lower case."""
+    """The distinct words, trimmed and `folded`."""
     word_index: Array | None = None
     """Each cell's place in `words`, or -1."""
     spellings: Mapping[str, str] = field(default_factory=dict)
@@ -42,7 +49,7 @@ class Column:
     def holding(self, value: float | str | None) -> Array:
         """Which cells hold this number, or this word in any spelling. None stands for missing."""
         if isinstance(value, str):
-            return np.asarray(self.word_index == self.words.index(value.lower()))
+            return np.asarray(self.word_index == self.words.index(folded(value)))
         return self.missing() if value is None else np.asarray(self.numbers == value)
 
     def word_counts(self) -> dict[str, int]:

@@ -9,7 +9,7 @@ import numpy as np
 from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError
 from rocfuse.common.wording import number, quoted
-from rocfuse.encoding.column import BLANKS, MISSING_WORDS, Column
+from rocfuse.encoding.column import BLANKS, MISSING_WORDS, SIGMAS, Column
 from rocfuse.reading.table import Batch, Cells, Style
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def parse_text(text: pl.Series, style: Style) -> Column:
     spelled = (
         text.gather(unread).str.replace_all(f"[{BLANKS}]", " ").str.strip_chars(" ").fill_null("")
     )
-    folded = spelled.str.to_lowercase()
+    folded = spelled.str.to_lowercase().str.replace_all(*SIGMAS)
     is_word = ~folded.is_in([*MISSING_WORDS, *style.missing])
     if not is_word.any():
         return Column(numbers)

@@ -98,11 +98,27 @@ def _on_spark(
 def _on_duckdb(
     native: Any, name: str, values: Callable[[Any], Array], kind: type, uses: list[str]
 ) -> Any:
+    """`map` goes through pandas, which changes types and confuses NULL with NaN.
+
+    So the table's own columns travel as text that is never NULL, and are cast back.
+    """
     import duckdb
 
-    schema = dict(zip(native.columns, native.types, strict=True))
-    schema[name] = duckdb.sqltype("BIGINT" if kind is int else "DOUBLE")
-    return native.map(lambda rows: rows.assign(**{name: values(rows[uses])}), schema=schema)
+    text = {f"p{n}": duckdb.sqltype("VARCHAR") for n in range(len(native.columns))}
+    packed = [f"COALESCE('=' || CAST(#{n + 1} AS VARCHAR), '') AS p{n}" for n in range(len(text))]
+    inputs = {f"u{n}": used for n, used in enumerate(uses)}
+    copies = [f"#{native.columns.index(used) + 1} AS {alias}" for alias, used in inputs.items()]
+    mapped = native.project(", ".join(packed + copies)).map(
+        lambda rows: rows[list(text)].assign(
+            **{name: values(rows[list(inputs)].rename(columns=inputs))}
+        ),
+        schema=text | {name: duckdb.sqltype("BIGINT" if kind is int else "DOUBLE")},
+    )
+    unpacked = [
+        duckdb.SQLExpression(f"SUBSTR(NULLIF({alias}, ''), 2)").cast(own).alias(column)
+        for alias, column, own in zip(text, native.columns, native.types, strict=True)
+    ]
+    return mapped.project(*unpacked, duckdb.ColumnExpression(name))
 
 
 def _on_dask(

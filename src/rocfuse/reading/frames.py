@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -122,7 +122,7 @@ def memory_table(source: Any, decimal: str | None = None) -> MemoryTable:
 def _columns_of(source: Any) -> Mapping[Any, Any]:
     """A matrix has no names, so its columns are called Y1, Y2, ... as in the paper."""
     if isinstance(source, Mapping):
-        one_row = all(np.isscalar(value) or value is None for value in source.values())
+        one_row = all(map(is_one_value, source.values()))
         return {name: [v] for name, v in source.items()} if one_row else source
     if isinstance(source, list | tuple) and source and isinstance(source[0], Mapping):
         names = dict.fromkeys(itertools.chain.from_iterable(source))
@@ -139,6 +139,13 @@ def _columns_of(source: Any) -> Mapping[Any, Any]:
         )
     matrix = np.asarray(matrix) if isinstance(matrix, np.matrix) else matrix
     return {f"Y{place + 1}": column for place, column in enumerate(matrix.T)}
+
+
+def is_one_value(value: object) -> bool:
+    """Rather than a column of them."""
+    if isinstance(value, str | bytes) or getattr(value, "ndim", None) == 0:
+        return True
+    return not isinstance(value, Sized | Iterator)
 
 
 def _frame_columns(source: Any) -> dict[Any, Any]:
@@ -159,7 +166,10 @@ def _frame_columns(source: Any) -> dict[Any, Any]:
 
 
 def _common_length(columns: Mapping[str, Any]) -> int:
-    lengths = {name: len(v) if hasattr(v, "__len__") else 1 for name, v in columns.items()}
+    lengths = {
+        name: len(v) if isinstance(v, Sized) and not is_one_value(v) else 1
+        for name, v in columns.items()
+    }
     if len(set(lengths.values())) > 1:
         found = listed(f"{quoted(name)} has {length:,}" for name, length in lengths.items())
         raise RocfuseError(f"The columns differ in length: {found}. Give one value for each row.")
@@ -215,12 +225,18 @@ def _polars_cells(series: Any) -> Cells:
 def _series_values(values: Any) -> Any:
     import narwhals as nw
 
+    if "pyarrow" in sys.modules and isinstance(values, sys.modules["pyarrow"].Array):
+        values = sys.modules["pyarrow"].chunked_array([values])
     series = nw.from_native(values, series_only=True, pass_through=True)
     if not isinstance(series, nw.Series):
         return list(values) if isinstance(values, Iterator) else values
     if (series.dtype.is_numeric() or series.dtype == nw.Boolean) and series.null_count():
         series = series if series.dtype.is_float() else series.cast(nw.Float64)
-    return series.to_numpy()
+    array = series.to_numpy()
+    if is_categorical(values) and series.null_count():  # Arrow fills a gap with some category
+        array = array.astype(object)
+        array[series.is_null().to_numpy()] = None
+    return array
 
 
 def _as_text(values: list[Any]) -> Cells:

@@ -12,7 +12,7 @@ from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError, option, warn
 from rocfuse.common.wording import counted, listed, number, quoted
 from rocfuse.counts.labelling import Labelling
-from rocfuse.encoding.column import VERDICT_WORDS, Column
+from rocfuse.encoding.column import VERDICT_WORDS, Column, folded
 from rocfuse.reading.cells import read_amounts, read_values
 from rocfuse.reading.table import Batch
 
@@ -151,7 +151,7 @@ def _as_value(text: str) -> Value:
     try:
         return int(text) if text.strip().lstrip("-").isdecimal() else float(text)
     except ValueError:
-        return text.strip().lower()
+        return folded(text.strip())
 
 
 def _meaning(value: Value) -> Value:

@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 
 from rocfuse.counts.labelling import Labelling
+from rocfuse.encoding.column import folded
 from rocfuse.reading.choosing import names_of
 from rocfuse.reading.files import file_table
-from rocfuse.reading.frames import WithArrays, memory_table
+from rocfuse.reading.frames import WithArrays, is_one_value, memory_table
 from rocfuse.reading.labels import positive_text
 from rocfuse.reading.options import Expected, Options
-from rocfuse.reading.table import Batch, Style, Table, Wrapper
+from rocfuse.reading.table import MAX_COLUMNS, Batch, Style, Table, Wrapper, loosely
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +62,7 @@ def read(
         decimal,
         encoding,
         header_row,
-        tuple(word.strip().lower() for word in names_of(missing)),
+        tuple(folded(word.strip()) for word in names_of(missing)),
         tuple(names_of(categories)),
         tuple(names_of(long)),
         truth,
@@ -119,6 +120,8 @@ class _Restyled(Wrapper):
 
 def rows_for(source: Any, detectors: Sequence[str], roles: Sequence[str] = ()) -> Table:
     """Rows to score. For a single detector, its values alone will do."""
+    if _is_one_row(source, detectors):
+        return memory_table({name: [value] for name, value in source.items()})
     if len(detectors) == 1 and not isinstance(source, str | os.PathLike | Mapping | Table | Source):
         records = isinstance(source, list | tuple) and source and isinstance(source[0], Mapping)
         framed: object = hasattr(source, "columns") or hasattr(source, "collect_schema")
@@ -127,6 +130,16 @@ def rows_for(source: Any, detectors: Sequence[str], roles: Sequence[str] = ()) -
         if not (records or framed or matrix):
             return memory_table({detectors[0]: source})
     return as_table(source, Expected(tuple(roles), tuple(detectors)))
+
+
+def _is_one_row(source: Any, detectors: Sequence[str]) -> bool:
+    """A dict or a pandas row with one value for each detector, whatever else it holds."""
+    series = getattr(source, "ndim", 0) == 1 and hasattr(source, "iloc")
+    if not (series or isinstance(source, Mapping)) or len(source) > MAX_COLUMNS:
+        return False
+    wanted = set(map(loosely, detectors))
+    values = [value for name, value in source.items() if loosely(str(name)) in wanted]
+    return bool(values) and all(map(is_one_value, values))
 
 
 def labelled(

@@ -10,9 +10,11 @@ from sqlglot import exp
 
 from rocfuse.common.errors import RocfuseError, check_choice
 from rocfuse.common.wording import quoted
-from rocfuse.encoding.column import BLANKS
+from rocfuse.encoding.column import BLANKS, SIGMAS
 
 _NUMBER = "^[+-]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(e[+-]?[0-9]{{1,3}})?|inf|infinity)$"
+# Capitals that are not the upper case of their own lower case, such as the Turkish dotted I.
+_IRREGULAR = "\u0130\u01c5\u01c8\u01cb\u01f2\u03f4\u1e9e\u2126\u212b"
 
 
 @dataclass(frozen=True)
@@ -59,10 +61,18 @@ class Dialect:
         for blank in BLANKS:
             using = " USING utf16" * (self.name == "mysql")
             text = f"REPLACE({text}, {self.char}({ord(blank)}{using}), ' ')"
+        for capital in _IRREGULAR:
+            if capital.lower() in "".join(words):
+                text = self._replaced(text, capital, capital.lower())
         text = f"LOWER(TRIM({text}))"
+        if SIGMAS[1] in "".join(words):
+            text = self._replaced(text, *SIGMAS)
         if self.name == "postgres" and (letters := "".join(sorted(_cased("".join(words))))):
             text = f"TRANSLATE({text}, {self.string(letters.upper())}, {self.string(letters)})"
         return text
+
+    def _replaced(self, text: str, old: str, new: str) -> str:
+        return f"REPLACE({text}, {self.string(old)}, {self.string(new)})"
 
     def is_one_of(self, text: str, words: list[str]) -> str:
         if self.name == "mysql":  # its usual collations take e and é for the same letter
