@@ -43,7 +43,9 @@ def apply(record: Record, frame: Any, column: str | None, ids: str | None) -> An
         and (result := _in_sql(record, lazy, columns, column)) is not None
     ):
         return result
-    return lazy.with_computed(column, compute, float if chances else int, uses).native()
+    return lazy.with_computed(
+        column, compute, float if chances else int, uses, lazy.columns
+    ).native()
 
 
 def _eagerly(native: Any, column: str, values: Array) -> Any:

@@ -11,11 +11,11 @@ import numpy as np
 
 from rocfuse.common.arrays import Array
 from rocfuse.reading import engine_hooks
+from rocfuse.reading.engine_functions import Function, with_computed
 from rocfuse.reading.frames import memory_table
 from rocfuse.reading.table import Batch, Table, TooManyPatternsError, check_width
 
 CASES = "__rocfuse_cases__"
-COMPUTED = "__rocfuse_computed__"
 HEAD_ROWS = 1000
 
 
@@ -89,19 +89,23 @@ class EngineTable(Table):
                 yield self.frame.filter(nw.col(name) == nw.lit(value)), share
 
     def with_computed(
-        self, name: str, compute: Callable[[Table], Array], kind: type, uses: list[str]
+        self,
+        name: str,
+        compute: Callable[[Table], Array],
+        kind: type,
+        uses: list[str],
+        keep: list[str],
     ) -> EngineTable:
-        """One more column, computed where the rows are, from a batch at a time."""
+        """The columns in `keep` and one more, computed where the rows are, a batch at a time."""
 
         def from_native(rows: Any) -> Array:
             return compute(_as_table(nw.from_native(rows, eager_only=True), uses))
 
-        frame = engine_hooks.with_computed(
-            self.frame, COMPUTED, from_native, kind, [self.inner[n] for n in uses]
-        )
-        return EngineTable(
-            engine_hooks.renamed(frame, [*self.inner.values(), name]), [*self.columns, name]
-        )
+        keep = [column for column in self.columns if column in keep]
+        inner = [self.inner[column] for column in keep]
+        function = Function(from_native, kind, [self.inner[column] for column in uses])
+        frame = with_computed(self.frame, function, inner)
+        return EngineTable(engine_hooks.renamed(frame, [*inner, name]), [*keep, name])
 
 
 def _as_table(frame: nw.DataFrame[Any], names: list[str]) -> Table:

@@ -90,7 +90,7 @@ def _in_engine(table: EngineTable, labelling: Labelling, ranking: Ranking) -> Sc
         list(labelling.roles().values()),
     )
     narrow = table.only(columns + roles)
-    (batch,) = narrow.with_computed(SCORE, scores, int, columns).counted(
+    (batch,) = narrow.with_computed(SCORE, scores, int, columns, roles).counted(
         [SCORE, *roles], ENGINE_SCORES
     )
     labels = Labels(labelling.label, labelling.positive)

@@ -1,0 +1,100 @@
+"""Runs a Python function where a lazy frame's rows are, which Narwhals cannot ask for."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from rocfuse.common.arrays import Array
+from rocfuse.common.errors import RocfuseWarning
+from rocfuse.reading.engine_hooks import Lazy, engine_of, wrapped
+
+COMPUTED = "__rocfuse_computed__"
+
+
+@dataclass(frozen=True)
+class Function:
+    """From a batch of the columns in `uses` to a column of `kind`, which is int or float."""
+
+    compute: Callable[[Any], Array]
+    kind: type
+    uses: list[str]
+
+    def __call__(self, rows: Any) -> Array:
+        # A warning would come once for each batch, on a machine that nobody watches.
+        with warnings.catch_warnings(action="ignore", category=RocfuseWarning):
+            return self.compute(rows).astype(self.kind)
+
+
+def with_computed(frame: Lazy, function: Function, keep: list[str]) -> Lazy:
+    """The columns in `keep`, then `COMPUTED`. On a cluster, the workers need rocfuse installed."""
+    engine, native = engine_of(frame), frame.to_native()
+    if engine == "duckdb":
+        return wrapped(_on_duckdb(native, function, keep))
+    hook = {"spark": _on_spark, "dask": _on_dask, "polars": _on_polars}[engine]
+    extended = wrapped(hook(native, function))
+    return extended.drop([name for name in frame.collect_schema() if name not in keep])
+
+
+def _on_spark(native: Any, function: Function) -> Any:
+    from pyspark.sql import types
+
+    def extended(batches: Iterator[Any]) -> Iterator[Any]:
+        import pyarrow as pa
+
+        for batch in batches:
+            values = function(pa.table(batch.select(function.uses)))
+            yield batch.append_column(COMPUTED, pa.array(values))
+
+    kind = types.LongType() if function.kind is int else types.DoubleType()
+    schema = types.StructType([*native.schema.fields, types.StructField(COMPUTED, kind)])
+    return native.mapInArrow(extended, schema)
+
+
+def _on_duckdb(native: Any, function: Function, keep: list[str]) -> Any:
+    """`map` goes through pandas, which changes types and confuses NULL with NaN.
+
+    So the kept columns travel as text that is never NULL, and are cast back.
+    """
+    import duckdb
+
+    place = {name: number for number, name in enumerate(native.columns, 1)}
+    kept = {f"kept{place[name]}": name for name in keep}
+    used = {f"used{place[name]}": name for name in function.uses}
+    packed = [f"COALESCE('=' || CAST(#{place[n]} AS VARCHAR), '') AS {a}" for a, n in kept.items()]
+    packed += [f"#{place[name]} AS {alias}" for alias, name in used.items()]
+    schema = dict.fromkeys(kept, duckdb.sqltype("VARCHAR"))
+    schema[COMPUTED] = duckdb.sqltype("BIGINT" if function.kind is int else "DOUBLE")
+
+    def extended(rows: Any) -> Any:
+        values = function(rows[list(used)].rename(columns=used))
+        return rows[list(kept)].assign(**{COMPUTED: values})
+
+    types = dict(zip(native.columns, native.types, strict=True))
+    unpacked = [
+        duckdb.SQLExpression(f"SUBSTR(NULLIF({alias}, ''), 2)").cast(types[name]).alias(name)
+        for alias, name in kept.items()
+    ]
+    mapped = native.project(", ".join(packed)).map(extended, schema=schema)
+    return mapped.project(*unpacked, duckdb.ColumnExpression(COMPUTED))
+
+
+def _on_dask(native: Any, function: Function) -> Any:
+    column = native[function.uses].map_partitions(
+        lambda rows: rows.assign(**{COMPUTED: function(rows)})[COMPUTED],
+        meta=(COMPUTED, function.kind),
+    )
+    return native.assign(**{COMPUTED: column})
+
+
+def _on_polars(native: Any, function: Function) -> Any:
+    import polars as pl
+
+    column = pl.struct(pl.selectors.by_name(function.uses)).map_batches(
+        lambda rows: pl.Series(function(rows.struct.unnest())),
+        return_dtype=pl.Int64 if function.kind is int else pl.Float64,
+        is_elementwise=True,
+    )
+    return native.with_columns(column.alias(COMPUTED))
