@@ -6,27 +6,25 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.metrics import make_scorer
 from sklearn.model_selection import check_cv
-from sklearn.utils import _safe_indexing as take_rows
 from sklearn.utils import (
+    Bunch,
     assert_all_finite,
     check_consistent_length,
     check_random_state,
     get_tags,
     indexable,
 )
+from sklearn.utils import _safe_indexing as take_rows
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from rocfuse.api.combine import combine
-from rocfuse.api.roc import roc
 from rocfuse.certificate.bounds import cases_needed
 from rocfuse.common.arrays import Array, seeded
-from rocfuse.common.errors import RocfuseError, check_share, warn
-from rocfuse.common.wording import quoted
+from rocfuse.common.errors import RocfuseError, check_share
 from rocfuse.counts.split import Plan
-from rocfuse.reading.labels import usual_positive
+from rocfuse.edges.scoring import detection_scorer, partial_auc_scorer, positive_place
 
 __all__ = ["NeymanPearsonClassifier", "detection_scorer", "partial_auc_scorer"]
 
@@ -43,7 +41,8 @@ class NeymanPearsonClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         random_state: The seed. Choose it once: retrying voids the guarantee.
 
     The other arguments are those of `rocfuse.combine` and `Combination.rule`. After `fit`,
-    `rule_` and `combination_` hold their results, and `estimators_` the fitted base models.
+    `rule_` and `combination_` hold their results, and `estimators_` and `named_estimators_`
+    the fitted base models.
     """
 
     def __init__(
@@ -111,17 +110,17 @@ class NeymanPearsonClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
             if isinstance(state, int | np.integer)
             else check_random_state(state).randint(2**31)
         )
-        self.estimators_ = {
-            name: model for name, model in self._models().items() if model != "drop"
-        }
+        self.named_estimators_ = Bunch()
+        self.named_estimators_.update((n, m) for n, m in self._models().items() if m != "drop")
         if len(self._models()) != len(self.estimators or ()):
             raise RocfuseError(
                 "estimators must be (name, model) pairs, each with a name of its own."
             )
-        if self.estimators_ and self.cv != "prefit":
+        if self.named_estimators_ and self.cv != "prefit":
             table, holdout = self._cross_fitted(X, y, weight)
         else:
             table, holdout = self._table(self._outputs(X), y, weight), self.holdout
+        self.estimators_ = list(self.named_estimators_.values())
         self.combination_ = combine(
             table,
             label="__label__",
@@ -139,8 +138,8 @@ class NeymanPearsonClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         return self
 
     def _validated(self, X: Any, reset: bool) -> Any:
-        """Base models and data frames may take text, so only bare arrays are made numeric."""
-        if self.estimators or hasattr(X, "columns"):
+        """Base models and data frames may take anything. A bare array holds numbers or text."""
+        if self.estimators or hasattr(X, "columns") or _holds_text(X):
             if getattr(X, "ndim", 2) == 1 and X.dtype.kind in "fiu":
                 raise RocfuseError("X has one dimension. Reshape your data to (rows, features).")
             validate_data(self, X, reset=reset, skip_check_array=True)
@@ -159,12 +158,7 @@ class NeymanPearsonClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         classes = self.classes_.tolist()
         if len(classes) < 2:
             raise RocfuseError("y has only one class, or no rows. It needs both classes.")
-        positive = usual_positive(classes) if self.positive is None else self.positive
-        if positive is None:
-            warn(f"Took {quoted(classes[1])} as the class to detect. Say which with positive=.")
-        elif positive not in classes:
-            raise RocfuseError(f"positive={positive!r} is not one of the classes {classes}.")
-        self._positive = 1 if positive is None else classes.index(positive)
+        self._positive = positive_place(classes, self.positive)
         return np.asarray(y)
 
     def _cross_fitted(self, X: Any, y: Array, weight: Array | None) -> tuple[dict[str, Any], Any]:
@@ -178,12 +172,12 @@ class NeymanPearsonClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         else:
             splitter = check_cv(self.cv, y[fitting], classifier=True)
             folds = list(splitter.split(take_rows(X, fitting), y[fitting]))
-        outputs = {name: np.full(len(fitting), np.nan) for name in self.estimators_}
-        for name, model in list(self.estimators_.items()):
+        outputs = {name: np.full(len(fitting), np.nan) for name in self.named_estimators_}
+        for name, model in list(self.named_estimators_.items()):
             for train, test in folds:
                 fitted = _fitted(model, X, y, weight, fitting[train])
                 outputs[name][test] = self._output(fitted, take_rows(X, fitting[test]))
-            self.estimators_[name] = _fitted(model, X, y, weight, fitting)
+            self.named_estimators_[name] = _fitted(model, X, y, weight, fitting)
 
         def table(outputs: dict[str, Any], rows: Array) -> dict[str, Any]:
             return self._table(outputs, y[rows], None if weight is None else weight[rows])
@@ -211,8 +205,8 @@ class NeymanPearsonClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         return table if weight is None else table | {"__weight__": weight}
 
     def _outputs(self, X: Any) -> dict[str, Any]:
-        if self.estimators_:
-            return {name: self._output(model, X) for name, model in self.estimators_.items()}
+        if self.named_estimators_:
+            return {name: self._output(model, X) for name, model in self.named_estimators_.items()}
         columns = [take_rows(X, n, axis=1) for n in range(self.n_features_in_)]
         names = getattr(self, "feature_names_in_", [f"Y{n + 1}" for n in range(len(columns))])
         return dict(zip(names, columns, strict=True))
@@ -242,6 +236,11 @@ class NeymanPearsonClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         return np.asarray(self.classes_[np.where(alarm, self._positive, 1 - self._positive)])
 
 
+def _holds_text(X: Any) -> bool:
+    textual = isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "OU"
+    return textual and any(isinstance(value, str) for value in X.flat)
+
+
 def _weights(sample_weight: Any) -> Array:
     weight = np.asarray(sample_weight, float)
     if weight.ndim != 1 or not weight.any():
@@ -252,48 +251,3 @@ def _weights(sample_weight: Any) -> Array:
 def _fitted(model: Any, X: Any, y: Array, weight: Array | None, rows: Array) -> Any:
     extra = {} if weight is None else {"sample_weight": weight[rows]}
     return clone(model).fit(take_rows(X, rows), y[rows], **extra)
-
-
-def detection_scorer(max_fpr: float, *, positive: Any = None) -> Any:
-    """A scorer: the best detection rate within a false-alarm budget, on the test rows."""
-    return _scorer(_detection, max_fpr=max_fpr, positive=positive)
-
-
-def partial_auc_scorer(max_fpr: float, *, standardize: bool = False, positive: Any = None) -> Any:
-    """A scorer: the area under the ROC curve from 0 to `max_fpr`."""
-    return _scorer(_partial_auc, max_fpr=max_fpr, standardize=standardize, positive=positive)
-
-
-def _scorer(measure: Any, **options: Any) -> Any:
-    check_share("max_fpr", options["max_fpr"])
-    return make_scorer(measure, response_method=("decision_function", "predict_proba"), **options)
-
-
-def _curve(y: Any, score: Any, positive: Any, sample_weight: Any) -> Any:
-    """scikit-learn hands over the score of the last class."""
-    classes = np.unique(y).tolist()
-    positive = usual_positive(classes) if positive is None else positive
-    positive = classes[-1] if positive is None else positive
-    direction = "higher" if positive == classes[-1] else "lower"
-    return roc(np.asarray(y) == positive, score, weight=sample_weight, direction=direction)
-
-
-def _detection(
-    y: Any, score: Any, *, max_fpr: float, positive: Any, sample_weight: Any = None
-) -> float:
-    curve = _curve(y, score, positive, sample_weight)
-    return float(curve.tpr[curve._sweep.last_within(max_fpr)])
-
-
-def _partial_auc(
-    y: Any,
-    score: Any,
-    *,
-    max_fpr: float,
-    standardize: bool,
-    positive: Any,
-    sample_weight: Any = None,
-) -> float:
-    return float(
-        _curve(y, score, positive, sample_weight).partial_auc((0, max_fpr), standardize=standardize)
-    )

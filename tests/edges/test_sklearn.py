@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+import rocfuse
 from rocfuse.sklearn import NeymanPearsonClassifier, detection_scorer, partial_auc_scorer
 from tests.worlds import mixed_table
 
@@ -50,7 +53,9 @@ def test_prefitted_models_are_used_as_they_are():
     model = NeymanPearsonClassifier(fitted, cv="prefit", estimator="independent").fit(
         X[300:], Y[300:]
     )
-    assert model.estimators_["linear"] is fitted[0][1] and model.rule_.detectors == [
+    assert model.estimators_[0] is model.named_estimators_.linear is fitted[0][
+        1
+    ] and model.rule_.detectors == [
         "bayes",
         "linear",
     ]
@@ -76,6 +81,30 @@ def test_frames_text_labels_and_weights():
     assert (model.predict(rows) == "attack").tolist() == model.rule_.predict(rows).tolist()
     assert ((model.decision_function(rows) > 0) == (model.predict(rows) == "normal")).all()
     assert detection_scorer(0.1, positive="attack")(model, rows, y) > 0.6
+
+
+@pytest.mark.parametrize(("positive", "other"), [("fraud", "ok"), (0, 1)])
+def test_a_scorer_takes_the_estimators_positive(positive, other):
+    y, weight = np.where(Y, positive, other), np.arange(len(Y)) % 3
+    model = make_pipeline(NeymanPearsonClassifier(positive=positive, estimator="independent")).fit(
+        X, y
+    )
+    fpr, tpr, _ = roc_curve(
+        Y, -model.decision_function(X), sample_weight=weight, drop_intermediate=False
+    )
+    scorer = pickle.loads(pickle.dumps(detection_scorer(0.05)))
+    assert scorer(model, X, y, sample_weight=weight) == pytest.approx(tpr[fpr <= 0.05].max())
+
+
+def test_a_scorer_says_when_it_has_to_guess_the_positive():
+    y = np.where(Y, "fraud", "ok")
+    with pytest.warns(rocfuse.RocfuseWarning, match="Took 'ok'"):
+        partial_auc_scorer(0.1)(LogisticRegression().fit(X, y), X, y)
+
+
+def test_an_array_may_hold_words():
+    model, words = NeymanPearsonClassifier(estimator="independent"), np.where(X > 0, "yes", "no")
+    assert (model.fit(words, Y).predict(words) == model.fit(X > 0, Y).predict(X > 0)).all()
 
 
 def test_the_scorers_agree_with_scikit_learn():

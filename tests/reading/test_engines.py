@@ -222,3 +222,22 @@ def test_apply_reads_numbers_in_text_as_predict_does(lazily):
     rule = rocfuse.roc([0, 0, 1, 1], [0.1, 0.2, 0.7, 0.9], name="s").rule(0)
     rows = {"s": ["5%", "80%", "0.95", None], "n": range(4)}
     assert column(rule.apply(lazily(rows)), "alarm") == [0, 1, 1, 0]
+
+
+def test_a_name_is_only_ever_a_name(lazily, small_limits):
+    names = {"score": "a.b", "reversed": "*", "grade": "^a.*$", "flag": '"q"', "colour": "_c1_"}
+    table = {names.get(name, name): values for name, values in mixed_table(2000).items()}
+    rule = rocfuse.combine(table, label="label", estimator="independent").rule(0.1)
+    frame = lazily(table | {"n": np.arange(2000)})
+    assert rule.check(frame).fpr == rule.check(table).fpr
+    assert list(nw.from_native(rule.apply(frame)).collect_schema()) == [*table, "n", "alarm"]
+
+
+def test_dask_columns_may_be_numbers_or_share_the_indexs_name():
+    table = pl.DataFrame(verdict_table()).to_pandas().rename(columns={"Y1": 1, "Y2": 2})
+    frame = pytest.importorskip("dask.dataframe").from_pandas(
+        table.set_index("label", drop=False), 2
+    )
+    assert rocfuse.count(frame, label="label") == rocfuse.count(table, label="label")
+    rule = rocfuse.combine(table, label="label").rule(0.1)
+    assert list(rule.apply(frame).compute()) == [*table, "alarm"]

@@ -11,6 +11,7 @@ from rocfuse.api.predicting import Predictor
 from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError
 from rocfuse.reading import engine_hooks
+from rocfuse.reading.engine_functions import COMPUTED
 from rocfuse.reading.engines import EngineTable, engine_table
 from rocfuse.reading.frames import memory_table
 from rocfuse.reading.table import Table
@@ -77,7 +78,7 @@ def _in_sql(record: Record, table: EngineTable, columns: list[str], column: str)
         return None
     try:
         lazy = engine_hooks.queried(
-            table.frame, lambda view: statement(record.decision, dialect, view, column, inputs)
+            table.frame, lambda view: statement(record.decision, dialect, view, COMPUTED, inputs)
         )
     except TooLargeError:
         return None

@@ -15,6 +15,7 @@ from rocfuse.counts.labelling import Labelling
 from rocfuse.counts.patterns import PatternCounts
 from rocfuse.curve.sweep import Sweep
 from rocfuse.encoding.column import Column
+from rocfuse.reading.score_column import Grades
 from rocfuse.rule import single
 from rocfuse.rule.conditions import name_of
 from rocfuse.rule.decision import Decision
@@ -91,9 +92,14 @@ class RawScore:
     order: Array | None = None
     """How a reversal or a repair rearranged `raw.scores`. The curve's scores are then ranks."""
     method: str = "a threshold on one score"
+    grades: Grades | None = None
+    """If the scores are places among these."""
 
     def thresholds(self, scores: Array) -> Array:
-        return scores
+        if self.grades is None or self.order is not None:
+            return scores
+        names = np.array([*self.grades.names, ""])
+        return np.asarray(names[np.nan_to_num(scores, nan=-1).astype(int)])
 
     @property
     def numbers(self) -> Array:
@@ -124,7 +130,8 @@ class RawScore:
 
     def make_certified(self, cut: Cut) -> Made:
         assert cut.score is not None
-        edges = single.widened(np.array([cut.score]))
+        edges = np.array([cut.score])
+        edges = edges if edges.dtype.kind == "f" else single.widened(edges)
         missing = None if len(self.numbers) == len(self.raw.scores) else 0.0
         if cut.score != cut.score:
             edges, chances, missing = edges[:0], [1.0], cut.gamma
@@ -144,8 +151,12 @@ class RawScore:
         return self._made(decision)
 
     def _made(self, decision: Decision) -> Made:
+        if self.grades is None:
+            levels = decision.ranking.encoding.detectors[0].encode(Column(self.raw.scores))
+        else:
+            decision, of_place = single.on_grades(decision, self.grades.column)
+            levels = of_place[np.nan_to_num(self.raw.scores, nan=-1).astype(int)]
         (detector,) = decision.ranking.encoding
-        levels = detector.encode(Column(self.raw.scores))
         sides = np.diff(self.raw.fp), np.diff(self.raw.tp)
         totals = np.array([np.bincount(levels, side, detector.size + 1) for side in sides])
         chance = decision.probability([np.arange(detector.size)])

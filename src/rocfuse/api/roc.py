@@ -104,7 +104,12 @@ def _sweep(rows: ScoredRows, lower: bool) -> Sweep:
 def curve_of(rows: ScoredRows, labelling: Labelling, lower: bool, nan: str) -> Curve:
     (name,), rows = rows.scores, _kept(rows, nan)
     sweep = _sweep(rows, lower)
-    curve = Curve(sweep, RawScore(name, sweep, lower, labelling), "new", rows.prevalence())
+    curve = Curve(
+        sweep,
+        RawScore(name, sweep, lower, labelling, grades=rows.grades.get(name)),
+        "new",
+        rows.prevalence(),
+    )
     if curve.auc < 0.5:
         other = "higher" if lower else "lower"
         warn(

@@ -6,10 +6,12 @@ import csv
 import gzip
 import io
 import json
+import re
 import shutil
 import sys
 import tempfile
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -18,11 +20,13 @@ import polars as pl
 from rocfuse.common.errors import RocfuseError
 from rocfuse.common.files import atomic
 
-_UNWRITTEN = (".xlsx", ".xls", ".json", ".jsonl", ".ndjson", ".arff")
+_UNWRITTEN = re.compile(
+    r"(?i)\.(xls.?|ods|(nd)?jsonl?|arff|feather|arrow|orc|avro|zip|bz2|xz|zst)(\.gz)?$"
+)
 
 
 def check_format(target: str | None) -> None:
-    if target and target.lower().endswith(_UNWRITTEN):
+    if target and _UNWRITTEN.search(target):
         raise RocfuseError(
             f"Cannot write {target}. End its name with .csv, .tsv, .csv.gz or .parquet."
         )
@@ -61,10 +65,17 @@ def _write_text(
 
 
 def _flat(column: pl.Series) -> pl.Series:
+    if isinstance(column.dtype, pl.BaseExtension):
+        column = column.ext.storage()
     if not column.dtype.is_nested() and column.dtype not in (pl.Binary, pl.Duration):
         return column
-    cells = [None if cell is None else json.dumps(cell, default=str) for cell in column.to_list()]
+    spell = partial(json.dumps, default=_plain) if column.dtype.is_nested() else _plain
+    cells = [None if cell is None else spell(cell) for cell in column.to_list()]
     return pl.Series(column.name, cells, pl.String)
+
+
+def _plain(value: object) -> str:
+    return value.hex() if isinstance(value, bytes) else str(value)
 
 
 def _write_parquet(frames: Iterable[pl.DataFrame], stream: IO[bytes]) -> None:

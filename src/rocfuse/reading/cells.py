@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 
 def read_values(batch: Batch, name: str) -> Column:
-    cells = batch.cells(name)
+    return values_of(batch.cells(name), batch, name)
+
+
+def values_of(cells: Cells, batch: Batch, name: str) -> Column:
     if not isinstance(cells, np.ndarray):
         return _small_integers(cells) or parse_text(cells, batch.style(name))
     if cells.dtype.kind in "Mm":

@@ -16,7 +16,8 @@ from rocfuse.reading.table import Batch, Table
 
 LOOKED_AT = 20_000  # rows
 _ID_WORDS = {"id", "uuid", "guid", "key", "idx", "accession", "chr", "chrom", "chromosome"}
-_ROW_NAMES = re.compile(r"unnamed:? ?\d*|index|row|row ?(no|nr|num|number|names?)|no|nr|#")
+_ROW_NAMES = re.compile(r"unnamed:? ?\d*|index|level 0|row|row ?(no|nr|num|number|names?)|no|nr|#")
+_SAVED_INDEX = re.compile(r"__(index_level_\d+|null_dask_index)__")
 _DATE_NAME = re.compile(r"(?i)(?<![a-z])(date|datetime|timestamp)(?![a-z])|[_ ](on|at)$")
 _POSITION = re.compile(r"(?i)(?<![a-z])pos(ition)?$")
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -60,6 +61,8 @@ def has_scores(batch: Batch, names: Sequence[str]) -> bool:
 
 
 def _reason(head: Batch, name: str) -> str | None:
+    if _SAVED_INDEX.fullmatch(name):
+        return "a data frame's index"
     cells = head.cells(name)
     if isinstance(cells, np.ndarray) and cells.dtype.kind in "bMm":
         return None if cells.dtype.kind == "b" else "dates"

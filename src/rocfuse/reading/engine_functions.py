@@ -82,11 +82,11 @@ def _on_duckdb(native: Any, function: Function, keep: list[str]) -> Any:
 
 
 def _on_dask(native: Any, function: Function) -> Any:
-    column = native[function.uses].map_partitions(
-        lambda rows: rows.assign(**{COMPUTED: function(rows)})[COMPUTED],
-        meta=(COMPUTED, function.kind),
+    """One pass over whole partitions: Dask may cut a selection of columns into other ones."""
+    return native.map_partitions(
+        lambda rows: rows.assign(**{COMPUTED: function(rows[function.uses])}),
+        meta={**native.dtypes, COMPUTED: function.kind},
     )
-    return native.assign(**{COMPUTED: column})
 
 
 def _on_polars(native: Any, function: Function) -> Any:

@@ -29,13 +29,24 @@ def engine_of(frame: Lazy) -> str:
     )
 
 
-def renamed(frame: Lazy, names: list[str]) -> Lazy:
+def column_names(frame: Lazy) -> list[Any]:
+    """With any repeats, which a schema would hide."""
+    if is_spark(frame) or frame.implementation.is_duckdb():
+        return list(frame.to_native().columns)
+    return frame.collect_schema().names()
+
+
+def renamed(frame: Lazy, names: list[Any]) -> Lazy:
+    """By position, so that no engine has to make sense of the old names."""
+    native = frame.to_native()
     if is_spark(frame):
-        return wrapped(frame.to_native().toDF(*names))
-    changed = {
-        old: new for old, new in zip(frame.collect_schema(), names, strict=True) if old != new
-    }
-    return frame.rename(changed) if changed else frame
+        return wrapped(native.toDF(*names))
+    if frame.implementation.is_duckdb():
+        import duckdb
+
+        columns = (duckdb.SQLExpression(f"#{n}").alias(name) for n, name in enumerate(names, 1))
+        return wrapped(native.project(*columns))
+    return frame.rename(dict(zip(column_names(frame), names, strict=True)))
 
 
 def sample(frame: Lazy, share: float, seed: int) -> Lazy:

@@ -13,7 +13,7 @@ from rocfuse.common.arrays import Array
 from rocfuse.reading import engine_hooks
 from rocfuse.reading.engine_functions import Function, with_computed
 from rocfuse.reading.frames import memory_table
-from rocfuse.reading.table import Batch, Table, TooManyPatternsError, check_width
+from rocfuse.reading.table import Batch, Table, TooManyPatternsError, check_named_once, check_width
 
 CASES = "__rocfuse_cases__"
 HEAD_ROWS = 1000
@@ -24,24 +24,25 @@ def engine_table(source: Any) -> EngineTable | None:
         frame = nw.from_native(source, pass_through=True)
     except nw.exceptions.DuplicateError:
         return None  # reading it as an eager frame names the columns
-    return EngineTable(frame) if isinstance(frame, nw.LazyFrame) else None
+    if not isinstance(frame, nw.LazyFrame):
+        return None
+    names = engine_hooks.column_names(frame)
+    check_width(len(names))
+    check_named_once(list(map(str, names)))
+    # Each engine reads some names as more than names: a.b as a path, * or ^a$ as a pattern.
+    return EngineTable(engine_hooks.renamed(frame, [f"_c{n}_" for n in range(len(names))]), names)
 
 
 class EngineTable(Table):
     streams = True
 
-    def __init__(self, frame: nw.LazyFrame[Any], columns: list[str] | None = None) -> None:
-        """`columns` are the names to go by, if not the frame's own."""
-        own = frame.collect_schema().names()
-        self.columns = columns or own
-        check_width(len(own))
-        if engine_hooks.is_spark(frame):  # it reads a dot in a name as a step into a struct
-            own = [f"c{place}" for place in range(len(own))]
-            frame = engine_hooks.renamed(frame, own)
-        self.frame, self.inner = frame, dict(zip(self.columns, own, strict=True))
+    def __init__(self, frame: nw.LazyFrame[Any], names: Sequence[Any]) -> None:
+        """The frame's own column names must be plain; `names` are those to go by."""
+        self.frame, self._names, self.columns = frame, list(names), list(map(str, names))
+        self.inner = dict(zip(self.columns, frame.collect_schema(), strict=True))
 
     def native(self) -> Any:
-        return engine_hooks.renamed(self.frame, self.columns).to_native()
+        return engine_hooks.renamed(self.frame, self._names).to_native()
 
     def only(self, names: Sequence[str]) -> EngineTable:
         names = list(dict.fromkeys(names))
@@ -101,11 +102,10 @@ class EngineTable(Table):
         def from_native(rows: Any) -> Array:
             return compute(_as_table(nw.from_native(rows, eager_only=True), uses))
 
-        keep = [column for column in self.columns if column in keep]
-        inner = [self.inner[column] for column in keep]
+        kept = [own for own in self._names if str(own) in keep]
         function = Function(from_native, kind, [self.inner[column] for column in uses])
-        frame = with_computed(self.frame, function, inner)
-        return EngineTable(engine_hooks.renamed(frame, [*inner, name]), [*keep, name])
+        frame = with_computed(self.frame, function, [self.inner[str(own)] for own in kept])
+        return EngineTable(frame, [*kept, name])
 
 
 def _as_table(frame: nw.DataFrame[Any], names: list[str]) -> Table:

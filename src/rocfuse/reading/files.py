@@ -100,7 +100,7 @@ def _one_file(file: File, options: Options, expected: Expected) -> Table:
     if re.match(r'\{\s*["}]|\[\s*[\[{\]]', text) or (text and file.path.suffix.lower() in _JSON):
         from rocfuse.reading.formats.records import RecordsTable
 
-        return RecordsTable(file, options)
+        return RecordsTable(file, options, expected)
     if re.match(r"(?i)(%[^\r\n]*[\r\n]\s*)*@relation", text):
         from rocfuse.reading.formats.arff import ArffTable
 

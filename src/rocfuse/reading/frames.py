@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
 from dataclasses import replace
 from functools import partial
@@ -11,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError
 from rocfuse.common.wording import listed, quoted
 from rocfuse.reading.bits import packed_bits
-from rocfuse.reading.table import Batch, Cells, Style, Table, Wrapper, check_width
+from rocfuse.reading.series import cells_of, declared_order, is_categorical
+from rocfuse.reading.table import Batch, Cells, Style, Table, Wrapper, check_named_once, check_width
 
 if TYPE_CHECKING:
     import polars as pl
@@ -42,7 +41,7 @@ class MemoryTable(Table):
         if name not in self._styles:
             values = self._values[name]
             self._styles[name] = (
-                Style(self._decimal, categorical=is_categorical(values))
+                _declared_style(values, self._decimal)
                 if self._decimal
                 else _style(values, name, where_in_memory)
             )
@@ -108,7 +107,11 @@ def _style(values: Any, name: str, where: Callable[[int], str]) -> Style:
     decimal = (
         "." if isinstance(text, np.ndarray) else DecimalMarks(None).of(name, text, list, where)
     )
-    return Style(decimal, categorical=is_categorical(values))
+    return _declared_style(values, decimal)
+
+
+def _declared_style(values: Any, decimal: str) -> Style:
+    return Style(decimal, categorical=is_categorical(values), order=declared_order(values))
 
 
 def where_in_memory(row: int) -> str:
@@ -154,9 +157,8 @@ def _frame_columns(source: Any) -> dict[Any, Any]:
     try:
         frame = nw.from_native(source, eager_only=True)
     except nw.exceptions.DuplicateError:
-        names = list(getattr(source, "column_names", None) or source.columns)
-        twice = {quoted(name) for name in names if names.count(name) > 1}
-        raise RocfuseError(f"More than one column is named {listed(twice)}. Rename them.") from None
+        check_named_once(list(map(str, getattr(source, "column_names", None) or source.columns)))
+        raise
     except TypeError:
         raise RocfuseError(
             f"Cannot read a {type(source).__name__} as a table. Pass a path, a data frame, "
@@ -174,82 +176,3 @@ def _common_length(columns: Mapping[str, Any]) -> int:
         found = listed(f"{quoted(name)} has {length:,}" for name, length in lengths.items())
         raise RocfuseError(f"The columns differ in length: {found}. Give one value for each row.")
     return max(lengths.values(), default=0)
-
-
-def is_categorical(values: Any) -> bool:
-    kind = str(getattr(values, "dtype", None) or getattr(values, "type", "")).lower()
-    return kind.startswith(("categor", "enum", "dictionary"))
-
-
-def cells_of(values: Any, name: str) -> Cells:
-    """Any one-dimensional collection as numbers, times or text."""
-    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
-        values = values.tolist()
-    elif "polars" in sys.modules and isinstance(values, sys.modules["polars"].Series):
-        return _polars_cells(values)
-    elif not isinstance(values, np.ndarray | list | tuple | range):
-        values = _series_values(values)
-    array = _as_array(values)
-    if array.ndim == 2 and array.shape[1] == 1:
-        array = array[:, 0]
-    if array.ndim != 1:
-        raise RocfuseError(
-            f"{quoted(name.strip('<>'))} has the shape {array.shape}, but it needs one value for "
-            "each row. For class probabilities, pass the positive class's column."
-        )
-    return array if array.dtype.kind in "biufMm" else _as_text(array.tolist())
-
-
-def _as_array(values: Any) -> Array:
-    try:
-        array = np.asarray(values)
-    except ValueError:
-        return np.fromiter(values, object)
-    # NumPy would spell a list's None or NaN as a word if other cells are text.
-    return np.array(values, object) if array.dtype.kind == "U" else array
-
-
-def _polars_cells(series: Any) -> Cells:
-    import polars as pl
-
-    kind = series.dtype
-    if kind.is_decimal() or (kind == pl.Boolean and series.has_nulls()) or kind == pl.Null:
-        series = series.cast(pl.Float64)
-    elif kind.is_nested() or kind in (pl.Object, pl.Binary, pl.Time):
-        return _as_text(series.to_list())
-    elif not (kind.is_numeric() or kind.is_temporal() or kind == pl.Boolean):
-        return pl.Series(series.cast(pl.String))
-    return np.asarray(series.to_numpy())
-
-
-def _series_values(values: Any) -> Any:
-    import narwhals as nw
-
-    if "pyarrow" in sys.modules and isinstance(values, sys.modules["pyarrow"].Array):
-        values = sys.modules["pyarrow"].chunked_array([values])
-    series = nw.from_native(values, series_only=True, pass_through=True)
-    if not isinstance(series, nw.Series):
-        return list(values) if isinstance(values, Iterator) else values
-    if (series.dtype.is_numeric() or series.dtype == nw.Boolean) and series.null_count():
-        series = series if series.dtype.is_float() else series.cast(nw.Float64)
-    array = series.to_numpy()
-    if is_categorical(values) and series.null_count():  # Arrow fills a gap with some category
-        array = array.astype(object)
-        array[series.is_null().to_numpy()] = None
-    return array
-
-
-def _as_text(values: list[Any]) -> Cells:
-    import polars as pl
-
-    def spell(value: object) -> str | None:
-        if value is None or isinstance(value, str):
-            return value
-        return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-
-    numeric = (int, float, np.number, np.bool_)
-    if all(value is None or isinstance(value, numeric) for value in values):
-        array = np.array([np.nan if value is None else value for value in values])
-        if array.dtype != object:
-            return array
-    return pl.Series([spell(value) for value in values], dtype=pl.String)

@@ -84,6 +84,12 @@ class Labels:
         if len(negatives) > 1:
             advice = f"Pass one of these as {option('positive')}."
             raise self._refusal(f"never has the value {quoted(self._given)}", advice)
+        if self._given is not None and negatives and not has_positives:
+            value = next(iter(self._seen))
+            warn(
+                f"No row has {quoted(self._given)} in {self._name}, so all count as negatives. "
+                f"They have {quoted(self._spellings.get(str(value), value))}."
+            )
         if self.unlabelled:
             warn(f"Left out {counted(self.unlabelled, 'row')} with no label in {self._name}.")
 

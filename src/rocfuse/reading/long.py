@@ -61,6 +61,8 @@ class LongTable(Table):
     ) -> None:
         case, detector, output = table.find(long)
         given = [role for role in expected.roles if loosely(role) != loosely(case)]
+        if expected.detectors and truth is None:  # a rule's new rows need no labels
+            given = list(filter(table.has, given))
         from_truth = [
             role for role in given if truth is not None and (truth.has(role) or not table.has(role))
         ]

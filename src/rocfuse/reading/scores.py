@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,9 @@ from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError, check_choice, warn
 from rocfuse.common.wording import counted, quoted
 from rocfuse.counts.labelling import Labelling
-from rocfuse.encoding.column import VERDICT_WORDS
-from rocfuse.reading.cells import cell_text, read_values
 from rocfuse.reading.frames import MemoryTable, where_in_memory
 from rocfuse.reading.labels import Labels, check_both_classes, labelled_rows
-from rocfuse.reading.strays import stray_word
+from rocfuse.reading.score_column import Grades, narrowed, read_score
 from rocfuse.reading.table import Batch, Table
 
 
@@ -28,13 +26,17 @@ class ScoredRows:
     cases: Array | None = None
     weights: Array | None = None
     where: Callable[[int], str] = where_in_memory
+    grades: Mapping[str, Grades] = field(default_factory=dict)
+    """For the scores that are places in an order of categories."""
 
     def take(self, kept: Array) -> ScoredRows:
         def part(values: Array | None) -> Array | None:
             return None if values is None else values[kept]
 
-        scores = {name: values[kept] for name, values in self.scores.items()}
-        return ScoredRows(self.positive[kept], scores, part(self.cases), part(self.weights))
+        scores = {name: narrowed(values[kept]) for name, values in self.scores.items()}
+        return ScoredRows(
+            self.positive[kept], scores, part(self.cases), part(self.weights), grades=self.grades
+        )
 
     def only(self, *names: str) -> ScoredRows:
         return replace(self, scores={name: self.scores[name] for name in names})
@@ -117,33 +119,21 @@ def scored_rows(table: Table, labelling: Labelling, names: Sequence[str]) -> Sco
 
 
 def _joined(parts: list[ScoredRows]) -> ScoredRows:
-    def join(field: str) -> Any:
-        arrays = [getattr(part, field) for part in parts]
+    def join(role: str) -> Any:
+        arrays = [getattr(part, role) for part in parts]
         return None if arrays[0] is None else np.concatenate(arrays)
 
     scores = {n: np.concatenate([part.scores[n] for part in parts]) for n in parts[0].scores}
-    return ScoredRows(join("positive"), scores, join("cases"), join("weights"))
+    return ScoredRows(
+        join("positive"), scores, join("cases"), join("weights"), grades=parts[0].grades
+    )
 
 
 def _batch_rows(
     batch: Batch, labels: Labels, labelling: Labelling, names: Sequence[str]
 ) -> ScoredRows:
     batch, positive, cases, weights = labelled_rows(batch, labels, labelling)
-    return ScoredRows(
-        positive, {name: _score(batch, name) for name in names}, cases, weights, batch.where
-    )
-
-
-def _score(batch: Batch, name: str) -> Array:
-    column = read_values(batch, name).with_verdicts_as_numbers()
-    if column.word_index is None:
-        return column.numbers
-    odd = np.array([*(word not in VERDICT_WORDS for word in column.words), False])
-    row = int(odd[column.word_index].argmax())
-    if np.isnan(column.numbers).all():
-        raise RocfuseError(
-            f"{cell_text(batch, name, row)}. A score needs numbers or verdicts: recode its "
-            "categories in order (in pandas, .cat.codes), or let combine() rank them."
-        )
-    word = column.spellings[column.words[column.word_index[row]]]
-    raise stray_word(cell_text(batch, name, row), name, word)
+    read = {name: read_score(batch, name) for name in names}
+    scores = {name: numbers for name, (numbers, _) in read.items()}
+    grades = {name: found for name, (_, found) in read.items() if found}
+    return ScoredRows(positive, scores, cases, weights, batch.where, grades)

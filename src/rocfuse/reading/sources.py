@@ -113,7 +113,7 @@ class _Restyled(Wrapper):
         def style(name: str) -> Style:
             own, options = batch.style(name), self._options
             categorical = own.categorical or name in self._categories
-            return Style(options.decimal or own.decimal, options.missing, categorical)
+            return Style(options.decimal or own.decimal, options.missing, categorical, own.order)
 
         return replace(batch, style=style)
 

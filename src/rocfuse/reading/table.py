@@ -6,6 +6,7 @@ import difflib
 import re
 import unicodedata
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeAlias
@@ -33,6 +34,8 @@ class Style:
     decimal: str = "."
     missing: tuple[str, ...] = ()
     categorical: bool = False
+    order: tuple[str, ...] = ()
+    """The categories from low to high, if the column's type declares that."""
 
 
 @dataclass(frozen=True)
@@ -171,3 +174,8 @@ def check_width(columns: int) -> None:
             f"The table has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. It needs a row "
             "for each case and a column for each detector: is it on its side?"
         )
+
+
+def check_named_once(names: list[str]) -> None:
+    if twice := [quoted(name) for name, times in Counter(names).items() if times > 1]:
+        raise RocfuseError(f"More than one column is named {listed(twice)}. Rename them.")

@@ -132,6 +132,13 @@ def check_outputs(options: Namespace) -> None:
                 f"Writing {output} would overwrite one of this command's inputs or outputs. "
                 "Choose another name."
             )
+        if (
+            options.command == "predict"
+            and Path(options.file).resolve() in target.resolve().parents
+        ):
+            raise RocfuseError(
+                f"Writing {output} would add its rows to the input folder. Put it elsewhere."
+            )
         if target.is_dir() or not target.resolve().parent.is_dir():
             raise RocfuseError(
                 f"Cannot write {output}. Give a file's name, in a folder that exists."

@@ -82,4 +82,7 @@ def _label(curves: Sequence[Curve], point: int) -> str:
         if point < len(curve.fpr):
             break
         point -= len(curve.fpr)
-    return f"{curve.name[:30]} at {curve.thresholds[point].item():.6g}" if point else "never alarm"
+    if not point:
+        return "never alarm"
+    value = curve.thresholds[point].item()
+    return f"{curve.name[:30]} at {value[:30] if isinstance(value, str) else format(value, '.6g')}"

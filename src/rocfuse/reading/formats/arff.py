@@ -16,6 +16,8 @@ from rocfuse.reading.options import Options
 from rocfuse.reading.table import check_width
 
 _ATTRIBUTE = re.compile(r"""(?i)@attribute\s+(?:'((?:\\.|[^'\\])*)'|"([^"]*)"|([^\s{]+))\s*(.*)""")
+_QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
+_BEFORE_COMMENT = re.compile(rf"(?:[^'\"%]+|{_QUOTED}|['\"]|(?<!\s)%)*+")
 
 
 class ArffTable(GridTable):
@@ -69,8 +71,14 @@ class ArffTable(GridTable):
 
 
 def _cells(text: str) -> list[str]:
-    quote = re.search(r"""(?:^|,)\s*(['"])""", text)
+    text = _BEFORE_COMMENT.match(text)[0].rstrip()  # type: ignore[index]
+    quote = re.search(r"""(?:^|[,\t])\s*(['"])""", text)
+    delimiter = "\t" if "\t" in text and "," not in re.sub(_QUOTED, "", text) else ","
     reader = csv.reader(
-        [text], quotechar=quote[1] if quote else "'", escapechar="\\", skipinitialspace=True
+        [text],
+        delimiter=delimiter,
+        quotechar=quote[1] if quote else "'",
+        escapechar="\\",
+        skipinitialspace=True,
     )
     return next(reader, [])

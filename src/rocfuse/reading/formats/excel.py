@@ -7,6 +7,7 @@ import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from datetime import datetime, time
 from typing import Any
 
 import openpyxl
@@ -80,11 +81,16 @@ class ExcelTable(GridTable):
 
 def _rows(sheet: Any) -> Iterator[Row]:
     sheet.reset_dimensions()  # some writers record a wrong size, which would cut the sheet short
-    for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
-        yield line, list(map(_text, values))
+    for line, cells in enumerate(sheet.iter_rows(), 1):
+        yield line, list(map(_text, cells))
 
 
-def _text(value: object) -> str:
+def _text(cell: Any) -> str:
+    value = cell.value
+    if isinstance(value, datetime) and value.time() == time.min:
+        return str(value if "h" in cell.number_format.lower() else value.date())
+    if type(value) is int and set(cell.number_format) == {"0"}:  # an id shown as 007
+        return str(value).zfill(len(cell.number_format))
     if isinstance(value, float):
         return number(value)
     return "" if value is None else str(value).upper() if isinstance(value, bool) else str(value)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -25,7 +26,7 @@ class ParquetTable(Table):
         """The paths are absolute and taken literally, so Polars cannot take one for a URL."""
         self._name = name
         with self._reading():
-            self._scan = pl.scan_parquet(list(paths), glob=False, hive_partitioning=partitioned)
+            self._scan = _scan(paths, partitioned)
             self.columns = self._scan.collect_schema().names()
             check_width(len(self.columns))
             self._rows: int = self._scan.select(pl.len()).collect().item()
@@ -37,8 +38,9 @@ class ParquetTable(Table):
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
             cause = str(error).partition("\n")[0]
             raise RocfuseError(
-                f"Cannot read {self._name} as Parquet ({cause}). It may be truncated, or its files "
-                "may differ in their columns. Copy or export it again."
+                f"Cannot read {self._name} as Parquet ({cause}). It may be truncated or packed, "
+                "hold a type that Polars lacks, or have files that differ in their columns. Copy "
+                "it again, or export it with plain numbers and text."
             ) from None
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
@@ -59,3 +61,28 @@ class ParquetTable(Table):
 
     def _where(self, start: int, row: int) -> str:
         return f"row {start + row + 1} of {self._name}"
+
+
+def _scan(paths: Sequence[Path], partitioned: bool) -> pl.LazyFrame:
+    scan = partial(pl.scan_parquet, glob=False, hive_partitioning=partitioned)
+    if partitioned:
+        scan = partial(scan, hive_schema=_partition_types(paths))
+    schemas = [pl.scan_parquet(path, glob=False).collect_schema() for path in paths]
+    if all(s == schemas[0] for s in schemas) or any(s.keys() != schemas[0].keys() for s in schemas):
+        return scan(list(paths))
+    # pandas writes a column of whole numbers as floats in just those files where it has a gap.
+    return pl.concat(map(scan, paths), how="diagonal_relaxed")
+
+
+def _partition_types(paths: Sequence[Path]) -> pl.Schema:
+    """As Polars infers them, but text where it would read site=007 as 7."""
+    whole, own = (
+        pl.scan_parquet(list(paths), glob=False, hive_partitioning=hive).collect_schema()
+        for hive in (True, False)
+    )
+    keys = {part.partition("=")[0] for part in paths[0].parent.parts if "=" in part}
+    folders = {part for path in paths for part in path.parent.parts}
+    padded = {found[1] for part in folders if (found := re.match(r"(.*)=0\d+$", part))}
+    return pl.Schema(
+        {n: pl.String if n in padded - own.keys() else whole[n] for n in whole if n in keys}
+    )

@@ -11,15 +11,20 @@ from rocfuse.common.errors import RocfuseError
 from rocfuse.reading.formats.grid import Block, GridTable, blocks_of
 from rocfuse.reading.formats.streams import MAX_LINE, File, line_too_long, survey
 from rocfuse.reading.numbers import DecimalMarks
-from rocfuse.reading.options import Options
-from rocfuse.reading.table import check_width
+from rocfuse.reading.options import Expected, Options
+from rocfuse.reading.table import check_width, loosely
 
 MAX_DOCUMENT = 50_000_000  # characters; unlike JSON Lines, one document is parsed whole
 MAX_NESTING = 20
 
 
+class _Number(str):
+    """A decimal as it was written, so that 1.10 stays 1.10."""
+
+
 class RecordsTable(GridTable):
-    def __init__(self, file: File, options: Options) -> None:
+    def __init__(self, file: File, options: Options, expected: Expected) -> None:
+        self._expected = set(map(loosely, expected.names))
         self._file, self._encoding = file, survey(file, options.encoding, lines=False)
         self._whole = self._document()
         self.unit = "line" if self._whole is None else "record"
@@ -43,11 +48,11 @@ class RecordsTable(GridTable):
                 f"{self._file.name} is one JSON document of more than {MAX_DOCUMENT // 10**6} MB, "
                 "which is the limit. Save it as JSON Lines, which has none."
             )
-        return _records_in(self._parse(text, 0))
+        return _records_in(self._parse(text, 0), self._expected)
 
     def _parse(self, text: str, lines_before: int) -> Any:
         try:
-            return json.loads(text)
+            return json.loads(text, parse_float=_Number)
         except json.JSONDecodeError as error:
             raise self._file.damaged(f"{error.msg} in line {lines_before + error.lineno}") from None
         except (RecursionError, ValueError):
@@ -85,9 +90,23 @@ class RecordsTable(GridTable):
                 yield from self._flat(value, f"{prefix}{key}.", depth + 1)
             else:
                 text = (
-                    value if isinstance(value, str) else "" if value is None else json.dumps(value)
+                    value
+                    if isinstance(value, str)
+                    else ""
+                    if value is None
+                    else self._spelled(value, depth)
                 )
                 yield _valid(prefix + key), _valid(text)
+
+    def _spelled(self, value: Any, depth: int) -> str:
+        if depth > MAX_NESTING:
+            raise self._too_deep()
+        if isinstance(value, list):
+            return f"[{', '.join(self._spelled(item, depth + 1) for item in value)}]"
+        if isinstance(value, dict):
+            pairs = (f"{json.dumps(k)}: {self._spelled(v, depth + 1)}" for k, v in value.items())
+            return f"{{{', '.join(pairs)}}}"
+        return value if isinstance(value, _Number) else json.dumps(value)
 
     def blocks(self) -> Iterator[Block]:
         rows = ((n, [record.get(key, "") for key in self.header]) for n, record in self._records())
@@ -99,8 +118,8 @@ def _valid(text: str) -> str:
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
-def _records_in(document: Any) -> list[Any]:
-    """Also takes {"data": [...]}, and the layouts by column that pandas writes."""
+def _records_in(document: Any, expected: set[str]) -> list[Any]:
+    """Also takes {"data": [...]}, and the layouts by column or by index that pandas writes."""
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
     values = list(document.values())
@@ -116,10 +135,13 @@ def _records_in(document: Any) -> list[Any]:
             else row
             for row in document["data"]
         ]
-    if len(lists) == 1:
+    named = bool(expected & set(map(loosely, document)))  # then its keys are the columns
+    if len(lists) == 1 and not named:
         return lists[0]
     if values and all(isinstance(v, list) and len(v) == len(values[0]) for v in values):
         return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
     if values and all(isinstance(v, dict) and v.keys() == values[0].keys() for v in values):
+        if not named and expected & set(map(loosely, values[0])):
+            return values
         return [{name: column[row] for name, column in document.items()} for row in values[0]]
     return [document]
