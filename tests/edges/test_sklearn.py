@@ -84,7 +84,7 @@ def test_frames_text_labels_and_weights():
 
 
 @pytest.mark.parametrize(("positive", "other"), [("fraud", "ok"), (0, 1)])
-def test_a_scorer_takes_the_estimators_positive(positive, other):
+def test_a_scorer_detects_the_first_class_too(positive, other):
     y, weight = np.where(Y, positive, other), np.arange(len(Y)) % 3
     model = make_pipeline(NeymanPearsonClassifier(positive=positive, estimator="independent")).fit(
         X, y
@@ -92,8 +92,15 @@ def test_a_scorer_takes_the_estimators_positive(positive, other):
     fpr, tpr, _ = roc_curve(
         Y, -model.decision_function(X), sample_weight=weight, drop_intermediate=False
     )
-    scorer = pickle.loads(pickle.dumps(detection_scorer(0.05)))
+    scorer = pickle.loads(pickle.dumps(detection_scorer(0.05, positive=positive)))
     assert scorer(model, X, y, sample_weight=weight) == pytest.approx(tpr[fpr <= 0.05].max())
+
+
+def test_scorers_take_weights_in_a_search_by_several_measures():
+    scoring = {"detection": detection_scorer(0.1), "area": partial_auc_scorer(0.1)}
+    search = GridSearchCV(LogisticRegression(), {"C": [1]}, scoring=scoring, refit="area", cv=2)
+    weighted = clone(search).fit(X, Y, sample_weight=np.arange(len(Y)) % 3)
+    assert 0 < weighted.best_score_ != search.fit(X, Y).best_score_
 
 
 def test_a_scorer_says_when_it_has_to_guess_the_positive():

@@ -241,3 +241,10 @@ def test_dask_columns_may_be_numbers_or_share_the_indexs_name():
     assert rocfuse.count(frame, label="label") == rocfuse.count(table, label="label")
     rule = rocfuse.combine(table, label="label").rule(0.1)
     assert list(rule.apply(frame).compute()) == [*table, "alarm"]
+
+
+def test_a_join_may_repeat_a_column_that_is_not_used():
+    rule, duckdb = rocfuse.from_rates([0.9], [0.05]).rule(0.06), pytest.importorskip("duckdb")
+    assert rule.predict(duckdb.sql("SELECT 7 AS id, 7 AS id, 1 AS Y1")).tolist() == [1]
+    with pytest.raises(rocfuse.RocfuseError, match="2 different columns are named 'Y1'"):
+        rule.predict(duckdb.sql("SELECT 0 AS Y1, 1 AS Y1"))

@@ -42,3 +42,8 @@ def test_one_row_may_hold_anything_else(extra):
 def test_a_column_beside_a_single_value_is_refused():
     with pytest.raises(rocfuse.RocfuseError, match="differ in length.*'Y2' has 1"):
         RULE.predict({"Y1": [1, 0, 1], "Y2": "yes"})
+
+
+def test_a_series_named_for_the_detector_is_its_column():
+    rule = rocfuse.roc([0, 1], [1, 2], name="s").rule(0)
+    assert rule.predict(pd.Series([1, 2, 3], index=list("rst"), name="s")).tolist() == [0, 1, 1]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import rocfuse
-from tests.worlds import TABLE_1B, counted_table, patterns, tolerated
+from tests.worlds import TABLE_1B, counted_table, mixed_table, patterns, tolerated
 
 
 def planted(rows, seed):
@@ -25,6 +25,19 @@ def test_the_text_is_short_round_and_exactly_the_rule(max_terms):
     assert rule.predict(rows).tolist() == said
     assert rule.certificate.fpr_upper <= 0.03 and "The full rule detects" in str(rule)
     assert max_terms == 1 or rule.tpr > 0.85
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_detection_target_gets_a_useful_rule_with_no_needless_condition(seed):
+    combination = rocfuse.combine(mixed_table(600, seed), label="label", estimator="independent")
+    rule = combination.rule(min_tpr=0.7, max_terms=4)
+    assert rule.certificate.tpr_lower >= 0.7 and rule.fpr < 0.6
+    alone = [
+        part.rsplit(" ", 1)[0]
+        for part in rule.text.split(" OR ")
+        if re.fullmatch(r"\w+ [<>]=? \S+", part)
+    ]
+    assert len(alone) == len(set(alone))
 
 
 def test_it_finds_an_xor():

@@ -70,3 +70,11 @@ def test_long_logic_becomes_a_ranked_table():
 def test_odd_names_cannot_pass_for_logic_or_steer_the_terminal():
     rule = rule_with({"a OR b": [0, 0, 1, 1], "\x1b[31m": [0, 1, 0, 1]}, [0, 0, 0, 1])
     assert rule.text == '"\\u001b[31m" AND "a OR b"'
+
+
+def test_a_threshold_just_above_a_ratio_is_printed_as_such():
+    table = verdict_table(600, 30)
+    combination = rocfuse.combine(
+        table, label="label", estimator="counts", holdout=verdict_table(600, 30, 1)
+    )
+    assert combination.rule(0.1).text.startswith("log likelihood ratio > 0")

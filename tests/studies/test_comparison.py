@@ -138,3 +138,9 @@ def test_evolution_is_seeded_and_leaves_the_global_generator_alone():
         for _ in range(2)
     )
     assert first == second and random.getstate() == before
+
+
+def test_dead_detectors_compare_at_chance():
+    table = {"dead": np.zeros(200), "label": np.arange(200) % 2}
+    results = rocfuse.compare(table, label="label", detectors="dead", max_fpr=0.1).results
+    assert [result.tpr for result in results.values()] == pytest.approx([0.1] * len(results))

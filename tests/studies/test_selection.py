@@ -84,3 +84,12 @@ def test_repeating_each_groups_rows_does_not_narrow_the_intervals():
         )
         widths.append(high - low)
     assert widths[1] > 0.6 * widths[0]
+
+
+def test_folds_do_not_break_a_verdicts_ties():
+    """80% detection at 10% false alarms is 40% at 5%."""
+    rng, label, found = np.random.default_rng(0), np.arange(1200) % 4 == 0, []
+    for _ in range(8):
+        said = rng.random(1200) < np.where(label, 0.8, 0.1)
+        found.append(rocfuse.combine({"a": said}, label=label).select(0.05).subsets[0].tpr)
+    assert np.mean(found) == pytest.approx(0.4, abs=0.05)

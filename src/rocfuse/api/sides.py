@@ -120,7 +120,8 @@ class Sides:
         if not self.can_resample:
             raise RocfuseError(
                 f"This needs at least {LEAST_TO_RESAMPLE} fitting rows of each class to resample, "
-                f"and there are {min(counts.totals)}. Give it a larger labelled table."
+                f"and there are {min(counts.totals)}. Label more, or hold out fewer with "
+                f"{option('holdout')}."
             )
         if len(counts) <= 2 * MOST_TO_RESAMPLE:
             return counts

@@ -44,7 +44,7 @@ def shortened(full: Thresholder, aim: Aim, confidence: float | None, max_terms: 
 
     with careful_threads():
         candidates = Candidates.of(full.sides.exact)
-        ladder = Ladder(candidates, max_terms, _planned_fpr(full, aim, confidence))
+        ladder = Ladder(candidates, max_terms, *_planned_rates(full, aim, confidence))
     ranking = ladder.ranking()
     counts = candidates.counts.recoded(ranking.encoding)
     method = f"a search for at most {counted(max_terms, 'condition')}"
@@ -54,22 +54,30 @@ def shortened(full: Thresholder, aim: Aim, confidence: float | None, max_terms: 
     return rungs.written(decision, text, aim, cut)
 
 
-def _planned_fpr(full: Thresholder, aim: Aim, confidence: float | None) -> float:
-    """The rate to aim the search at. It uses the number of held-out rows, and nothing in them."""
-    if aim.max_fpr is None:
-        return measured_cut(full.fitting_sweep(), aim, randomize=False).fpr
-    if confidence is None or full.held_sweep is None:
-        return aim.max_fpr
-    negatives = full.held_sweep.negatives
-    return 0.9 * (allowed_errors(negatives, aim.max_fpr, confidence) + 1) / (negatives + 1)
+def _planned_rates(full: Thresholder, aim: Aim, confidence: float | None) -> tuple[float, float]:
+    """Where to aim the search. It uses the number of held-out rows, and nothing in them."""
+
+    def with_margin(errors: float, positives: bool) -> float:
+        if confidence is None or (held := full.held_sweep) is None:
+            return errors
+        cases = held.positives if positives else held.negatives
+        return 0.9 * (allowed_errors(cases, errors, confidence) + 1) / (cases + 1)
+
+    if aim.max_fpr is not None:
+        return with_margin(aim.max_fpr, positives=False), 0
+    if aim.min_tpr is not None:
+        aim = replace(aim, min_tpr=1 - with_margin(1 - aim.min_tpr, positives=True))
+    return measured_cut(full.fitting_sweep(), aim, randomize=False).fpr, aim.min_tpr or 0
 
 
 def beside_full(record: Record, full: Cut) -> Record:
     """The record, with a note of what it gives up."""
-    lost = 100 * (full.tpr - record.tpr)
-    verdict = f"gives up {lost:.1f} points of" if lost > 0 else "gives up no"
+    lost, added = 100 * (full.tpr - record.tpr), 100 * (record.fpr - full.fpr)
+    verdict = f"gives up {lost:.1f} points of detection" if lost > 0 else "gives up no detection"
+    if record.aim and record.aim.max_fpr is None and added > 0:
+        verdict += f", and adds {added:.1f} points of false alarms"
     note = (
         f"The full rule detects {percent(full.tpr)} at {percent(full.fpr)} on those rows, so this "
-        f"one {verdict} detection."
+        f"one {verdict}."
     )
     return replace(record, notes=(note, *record.notes))

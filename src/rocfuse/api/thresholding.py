@@ -79,7 +79,7 @@ class Thresholder:
         profile = Profile.of(
             decision, held or Scored.of(ranking, self.fitting), self.fitting if held else None
         )
-        notes = remarks(aim, cut, decision.randomized)
+        notes = remarks(aim, cut, decision.randomized, text)
         if (baseline := sides.baseline_rates()) is not None:
             fpr, tpr = map(percent, baseline)
             notes += (f"On those rows, your current rule detects {tpr} at {fpr} false alarms.",)

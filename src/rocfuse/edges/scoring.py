@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.metrics import make_scorer
-from sklearn.pipeline import Pipeline
 
+from rocfuse.api.curve import Curve
 from rocfuse.api.roc import roc
 from rocfuse.common.errors import RocfuseError, check_share, warn
 from rocfuse.common.wording import quoted
@@ -18,14 +17,14 @@ from rocfuse.reading.labels import usual_positive
 def detection_scorer(max_fpr: float, *, positive: Any = None) -> Any:
     """A scorer: the best detection rate within a false-alarm budget, on the test rows.
 
-    `positive` is by default the estimator's own, or else 1, true or yes.
+    `positive` is by default 1, true or yes. A scorer cannot see the estimator's own.
     """
-    return _Scorer(check_share("max_fpr", max_fpr), positive)
+    return _scorer(_detection, max_fpr=max_fpr, positive=positive)
 
 
 def partial_auc_scorer(max_fpr: float, *, standardize: bool = False, positive: Any = None) -> Any:
     """A scorer: the area under the ROC curve from 0 to `max_fpr`. `positive` is as above."""
-    return _Scorer(check_share("max_fpr", max_fpr), positive, area=True, standardize=standardize)
+    return _scorer(_partial_auc, max_fpr=max_fpr, standardize=standardize, positive=positive)
 
 
 def positive_place(classes: list[Any], positive: Any) -> int:
@@ -38,35 +37,34 @@ def positive_place(classes: list[Any], positive: Any) -> int:
     return classes.index(positive)
 
 
-@dataclass(frozen=True)
-class _Scorer:
-    max_fpr: float
-    positive: Any
-    area: bool = False
-    standardize: bool = False
-
-    def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
-        positive = _own_positive(estimator) if self.positive is None else self.positive
-        methods = ("decision_function", "predict_proba")
-        options = {"positive": positive, "weight": sample_weight}
-        return float(
-            make_scorer(self._measure, response_method=methods, **options)(estimator, X, y)
-        )
-
-    def _measure(self, y: Any, score: Any, positive: Any, weight: Any) -> float:
-        """scikit-learn hands over the score of the last class."""
-        classes = np.unique(y).tolist()
-        place = positive_place(classes, positive)
-        direction = "higher" if place else "lower"
-        curve = roc(np.asarray(y) == classes[place], score, weight=weight, direction=direction)
-        if self.area:
-            return curve.partial_auc((0, self.max_fpr), standardize=self.standardize)
-        return float(curve.tpr[curve._sweep.last_within(self.max_fpr)])
+def _scorer(measure: Any, **options: Any) -> Any:
+    check_share("max_fpr", options["max_fpr"])
+    return make_scorer(measure, response_method=("decision_function", "predict_proba"), **options)
 
 
-def _own_positive(estimator: Any) -> Any:
-    if isinstance(estimator, Pipeline):
-        return _own_positive(estimator[-1])
-    if hasattr(estimator, "best_estimator_"):
-        return _own_positive(estimator.best_estimator_)
-    return estimator.positive if hasattr(estimator, "rule_") else None
+def _curve(y: Any, score: Any, positive: Any, sample_weight: Any) -> Curve:
+    """scikit-learn hands over the score of the last class."""
+    classes = np.unique(y).tolist()
+    place = positive_place(classes, positive)
+    direction = "higher" if place else "lower"
+    return roc(np.asarray(y) == classes[place], score, weight=sample_weight, direction=direction)
+
+
+def _detection(
+    y: Any, score: Any, *, max_fpr: float, positive: Any, sample_weight: Any = None
+) -> float:
+    curve = _curve(y, score, positive, sample_weight)
+    return float(curve.tpr[curve._sweep.last_within(max_fpr)])
+
+
+def _partial_auc(
+    y: Any,
+    score: Any,
+    *,
+    max_fpr: float,
+    standardize: bool,
+    positive: Any,
+    sample_weight: Any = None,
+) -> float:
+    curve = _curve(y, score, positive, sample_weight)
+    return curve.partial_auc((0, max_fpr), standardize=standardize)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -13,7 +14,14 @@ from rocfuse.common.arrays import Array
 from rocfuse.reading import engine_hooks
 from rocfuse.reading.engine_functions import Function, with_computed
 from rocfuse.reading.frames import memory_table
-from rocfuse.reading.table import Batch, Table, TooManyPatternsError, check_named_once, check_width
+from rocfuse.reading.table import (
+    Batch,
+    Table,
+    TooManyPatternsError,
+    check_named_once,
+    check_width,
+    loosely,
+)
 
 CASES = "__rocfuse_cases__"
 HEAD_ROWS = 1000
@@ -28,9 +36,15 @@ def engine_table(source: Any) -> EngineTable | None:
         return None
     names = engine_hooks.column_names(frame)
     check_width(len(names))
+    repeated = {name: times for name, times in Counter(names).items() if times > 1}  # by a join
+    names = [f"{n}_{names[:at].count(n) + 1}" if n in repeated else n for at, n in enumerate(names)]
     check_named_once(list(map(str, names)))
     # Each engine reads some names as more than names: a.b as a path, * or ^a$ as a pattern.
-    return EngineTable(engine_hooks.renamed(frame, [f"_c{n}_" for n in range(len(names))]), names)
+    table = EngineTable(engine_hooks.renamed(frame, [f"_c{n}_" for n in range(len(names))]), names)
+    table.ambiguous = {
+        loosely(name): [f"{name}_{n + 1}" for n in range(times)] for name, times in repeated.items()
+    }
+    return table
 
 
 class EngineTable(Table):

@@ -138,6 +138,8 @@ def _is_one_row(source: Any, detectors: Sequence[str]) -> bool:
     if not (series or isinstance(source, Mapping)) or len(source) > MAX_COLUMNS:
         return False
     wanted = set(map(loosely, detectors))
+    if series and loosely(str(source.name)) in wanted:  # it is that detector's column
+        return False
     values = [value for name, value in source.items() if loosely(str(name)) in wanted]
     return bool(values) and all(map(is_one_value, values))
 

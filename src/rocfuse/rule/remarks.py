@@ -16,9 +16,11 @@ REUSED_ROWS = (
 )
 
 
-def remarks(aim: Aim, cut: Cut, randomized: bool) -> tuple[str, ...]:
+def remarks(aim: Aim, cut: Cut, randomized: bool, text: str) -> tuple[str, ...]:
     """Notes to keep with the rule. One that makes the rule useless is a warning as well."""
     if useless := trivial(aim, cut.fpr, cut.tpr, randomized):
+        if cut.fpr == cut.tpr == 0 and text != "NEVER":
+            useless += " The rule alarms only on cases more suspicious than any of these."
         warn(useless)
         return (useless,)
     if aim.miss_cost is not None and aim.prevalence is not None and not math.isnan(cut.tpr):
@@ -40,8 +42,13 @@ def trivial(aim: Aim, fpr: float, tpr: float, randomized: bool = False) -> str |
             f"Pass {option('randomize', True)} to spend it on a share of the top cases, or raise"
         )
         return (
-            f'Only "never alarm" fits a budget of {percent(aim.max_fpr)}: the most suspicious '
-            f"cases alone hold too many negatives. {spend if aim.max_fpr else 'Raise'} "
-            f"{option('max_fpr')}."
+            f'Only "never alarm" fits a budget of {percent(aim.max_fpr)} on these rows: the most '
+            f"suspicious cases alone hold too many negatives. "
+            f"{spend if aim.max_fpr else 'Raise'} {option('max_fpr')}."
+        )
+    if aim.min_tpr is not None and always:
+        return (
+            f'Only "always alarm" reaches {percent(aim.min_tpr)} detection. Lower '
+            f"{option('min_tpr')}, allow a longer rule, or label more positives."
         )
     return None

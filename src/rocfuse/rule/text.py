@@ -118,9 +118,13 @@ def _pattern_columns(counts: PatternCounts, levels: Array) -> tuple[list[str], l
 
 def _threshold_text(decision: Decision) -> str:
     start, chance = decision.steps[0]
-    threshold = log_ratio_text(start / decision.ranking.scorer.scale)
+    scorer = decision.ranking.scorer
+    # Patterns sit exactly on a ratio, so rounding must not hide that the rule starts just above it.
+    ratios = np.r_[scorer.base, np.zeros(0, int) if scorer.lookup is None else scorer.lookup.scores]
+    above = chance == 1 and start - 1 in ratios and start not in ratios
+    threshold = log_ratio_text((start - above) / scorer.scale)
     if chance == 1:
-        return f"log likelihood ratio >= {threshold}"
+        return f"log likelihood ratio {'>' if above else '>='} {threshold}"
     return f"log likelihood ratio > {threshold}; with probability {chance:.6g} when equal"
 
 

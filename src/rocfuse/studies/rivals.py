@@ -155,6 +155,8 @@ def _stacking(make: Callable[[int], Any], linear: bool, training: Training) -> A
         )
     else:
         design = TreeSpace(every).design(np.arange(len(every)))
+    if not design.shape[1]:  # every detector is dead
+        return np.zeros(len(every))
     if cases.sum() > STACKING_ROWS:
         cases = np.array(
             [

@@ -13,6 +13,7 @@ from rocfuse.common.arrays import Array, seeded
 from rocfuse.common.parallel import each
 from rocfuse.counts.patterns import PatternCounts
 from rocfuse.curve.areas import mean_detection
+from rocfuse.encoding.keys import distinct
 from rocfuse.estimators.auto.additive import AdditiveMember
 from rocfuse.estimators.auto.forest import ForestMember
 from rocfuse.estimators.auto.samples import FOLDS, make_folds, pooled
@@ -77,12 +78,25 @@ class Trials:
             AdditiveMember(counts, np.array([0.3])),
             ForestMember(TreeSpace(counts), 20, 8000),
         )
-        parts = [
-            0.3 * additive.log_odds(additive.fit(fold.train, 0), fold.test.pattern)[0]
-            + 0.7 * forest.log_odds(forest.fit(fold.train, self._seed), fold.test.pattern)[2]
-            for fold in self._folds
-        ]
-        return np.concatenate(parts).astype(np.float32)
+        pattern = distinct(counts.keys)[1]
+        first = np.unique(pattern, return_index=True)[1]
+        cases, parts = np.bincount(pattern, counts.cases.sum(axis=0)), []
+        for fold in self._folds:
+            scores = 0.3 * additive.log_odds(additive.fit(fold.train, 0), first)[0]
+            scores += 0.7 * forest.log_odds(forest.fit(fold.train, self._seed), first)[2]
+            parts.append(_mid_ranks(scores, cases)[pattern[fold.test.pattern]])
+        return np.concatenate(parts)
+
+
+def _mid_ranks(scores: Array, cases: Array) -> Array:
+    """A scale that all folds share, and that sees no label.
+
+    Raw scores would break a pattern's tie by fold, and against the label: a fold's model thinks
+    best of a pattern just when that fold holds few of its positives.
+    """
+    place = np.unique(scores.astype(np.float32), return_inverse=True)[1]
+    tied = np.bincount(place, cases)
+    return np.asarray((np.cumsum(tied) - tied / 2)[place])
 
 
 def planned_trials(detectors: int) -> int:

@@ -6,8 +6,9 @@ certificate picks one: it is the same as testing them in order and stopping at t
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -23,26 +24,46 @@ from rocfuse.scorers.worst_case import with_gaps
 
 MAX_RUNGS = 40  # on each side of the rule that the search found
 
+Part = TypeVar("Part")
+
 
 class Ladder:
-    def __init__(self, candidates: Candidates, max_terms: int, max_fpr: float) -> None:
+    def __init__(
+        self, candidates: Candidates, max_terms: int, max_fpr: float, min_tpr: float = 0
+    ) -> None:
+        """With `min_tpr`, `max_fpr` is only where the search starts."""
         self._conditions, self._search = candidates.conditions, Search(candidates, max_terms)
         self._encoding = candidates.counts.encoding
         best = self._search.best(max_fpr)
-        stricter, looser = (list(self._walk(best, loosen, max_fpr)) for loosen in (False, True))
+        while self._search.rates(best)[1] < min_tpr - 1e-6 and max_fpr < 0.95:
+            best = self._search.best(max_fpr := min(1.5 * max_fpr + 0.02, 0.95))
+        widest = 1 if min_tpr else 3 * max_fpr + 0.01
+        stricter, looser = (list(self._walk(best, loosen, widest)) for loosen in (False, True))
         self.rungs = [rung for rung in (*looser[::-1], best, *stricter) if rung]
         """Loosest first: a row scores n or more just when it meets `rungs[n - 1]`."""
 
-    def _walk(self, clauses: Clauses, loosen: bool, max_fpr: float) -> Iterator[Clauses]:
+    def _walk(self, clauses: Clauses, loosen: bool, widest: float) -> Iterator[Clauses]:
         """Each step gains the most detection for its false alarms, or loses the least."""
         for _ in range(MAX_RUNGS):
             options, now = list(self._neighbours(clauses, loosen)), self._search.rates(clauses)
-            if not options or (loosen and now[0] > 3 * max_fpr + 0.01):
+            if not options or (loosen and now[0] > widest):
                 return
             fpr, tpr = np.abs([self._search.rates(option) - now for option in options]).T
             slope = (tpr + 1e-4) / (fpr + 1e-4)
             clauses = options[int(slope.argmax() if loosen else slope.argmin())]
-            yield clauses
+            yield (clauses := self._simplified(clauses))
+
+    def _simplified(self, clauses: Clauses) -> Clauses:
+        """The same rule, without conditions and clauses that others make needless."""
+
+        def implies(a: int, b: int) -> bool:
+            inner, outer = self._conditions[a], self._conditions[b]
+            return inner.detector == outer.detector and bool((outer.levels >= inner.levels).all())
+
+        def covers(wide: tuple[int, ...], narrow: tuple[int, ...]) -> bool:
+            return all(any(implies(a, b) for a in narrow) for b in wide)
+
+        return _needed([_needed(clause, implies) for clause in clauses], covers)
 
     def _neighbours(self, clauses: Clauses, loosen: bool) -> Iterator[Clauses]:
         room = size(clauses) < self._search.max_terms and len(self._conditions)
@@ -94,7 +115,7 @@ class Ladder:
             return Decision(self._bare(()), ()), "NEVER"
         if least_score <= 0:
             return Decision(self._bare(()), ((0, 1.0),)), "ALWAYS"
-        clauses = self.rungs[least_score - 1]
+        clauses = self._simplified(self.rungs[least_score - 1])
         phrases = [
             join("AND", [self._phrase(index) for index in sorted(c, key=self._order)])
             for c in clauses
@@ -141,3 +162,11 @@ class Ladder:
             number.append(1)
         link = Stairs(np.array([1]), np.array([0, 1]))
         return Trees(tuple(views), np.array(view), np.array(number), link)
+
+
+def _needed(parts: Sequence[Part], replaces: Callable[[Part, Part], bool]) -> tuple[Part, ...]:
+    kept: list[Part] = []
+    for part in parts:
+        if not any(replaces(other, part) for other in kept):
+            kept = [*(other for other in kept if not replaces(part, other)), part]
+    return tuple(kept)
