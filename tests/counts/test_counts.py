@@ -124,14 +124,14 @@ def test_the_automatic_split_plans_for_the_budget(negatives, held):
     assert (certificate.negatives, certificate.positives) == (held, 30)
 
 
-@pytest.mark.parametrize("detectors", [3, 20, 64])
+@pytest.mark.parametrize("detectors", [3, 20, 64, 70])
 def test_packed_booleans_count_like_polars_at_any_offset(detectors):
     rng = np.random.default_rng(0)
-    frame = pl.DataFrame(rng.random((300_000, detectors + 1)) < 0.05)
+    frame = pl.DataFrame(rng.random((300_000, detectors + 1)) < 0.02)
     frame = (
         pl.concat([frame[3:100_001], frame[100_005:]], rechunk=False)
         if detectors == 20
-        else frame[5:-3]
+        else frame[8 if detectors == 64 else 5 : -3]
     )
     *names, label = frame.columns
     counts = rocfuse.count(frame, label=label)._content.counts

@@ -14,6 +14,7 @@ import numpy as np
 
 from rocfuse.common.arrays import Array
 from rocfuse.common.parallel import blocks, each
+from rocfuse.encoding import bits
 
 BLOCK = 1 << 17  # rows whose keys stay in the processor's cache
 DENSE = 1 << 22  # below this, a key can index a table
@@ -44,7 +45,12 @@ class Layout:
 
     def pack(self, levels: Sequence[Levels] | Array) -> Array:
         """Keys, shaped (rows, words), from one array of levels per detector."""
-        rows = len(levels[0])
+        rows, packed = (
+            len(levels[0]),
+            [column for column in levels if isinstance(column, bits.Bits)],
+        )
+        if len(packed) == len(levels) and set(self.widths) == {1}:
+            return self._from_bits(packed, rows)
         keys = np.zeros((rows, self.words), self.word)
         octets = keys.view(np.uint8)
 
@@ -60,6 +66,16 @@ class Layout:
                 octets[block, place] = plane
 
         each(fill, blocks(rows, BLOCK), rows)
+        return keys
+
+    def _from_bits(self, columns: list[bits.Bits], rows: int) -> Array:
+        keys, width = np.empty((rows, self.words), self.word), 8 * self.word.itemsize
+
+        def fill(block: slice) -> None:
+            for word, own in enumerate(blocks(len(columns), width)):
+                keys[block, word] = bits.transposed(columns[own], block, self.word)
+
+        each(fill, blocks(rows, bits.BLOCK), rows)
         return keys
 
     def unpack(self, keys: Array) -> Array:

@@ -1,7 +1,7 @@
-"""A Polars column of Booleans, left packed eight to a byte until a block of it is needed.
+"""A Polars column of Booleans, left packed eight to a byte.
 
 Converting whole columns to NumPy takes longer than all the rest of counting. The Arrow C interface
-gives the bits without a copy, and a block of them unpacks within the processor's cache.
+gives the bits without a copy.
 """
 
 from __future__ import annotations
@@ -11,31 +11,18 @@ from typing import Any
 
 import numpy as np
 
-from rocfuse.common.arrays import Array
+from rocfuse.encoding.bits import Bits
 
 WORTH_IT = 50_000  # rows
 
 
-class PackedBits:
-    def __init__(self, series: Any) -> None:
-        import nanoarrow
-
-        (self._array,) = nanoarrow.c_array_stream(series.rechunk())
-        self._bytes = np.frombuffer(self._array.view().buffer(1), np.uint8)
-
-    def __len__(self) -> int:
-        return int(self._array.length)
-
-    def __getitem__(self, rows: slice) -> Array:
-        first, skipped = divmod(self._array.offset + rows.start, 8)
-        count = skipped + rows.stop - rows.start
-        return np.unpackbits(
-            self._bytes[first : first + (count + 7) // 8], count=count, bitorder="little"
-        )[skipped:]
-
-
-def packed_bits(values: Any) -> PackedBits | None:
+def packed_bits(values: Any) -> Bits | None:
     polars = sys.modules.get("polars")
     if polars is None or not isinstance(values, polars.Series) or len(values) < WORTH_IT:
         return None
-    return PackedBits(values) if values.dtype == polars.Boolean and not values.has_nulls() else None
+    if values.dtype != polars.Boolean or values.has_nulls():
+        return None
+    import nanoarrow
+
+    (array,) = nanoarrow.c_array_stream(values.rechunk())
+    return Bits(np.frombuffer(array.view().buffer(1), np.uint8), array.offset, array.length, array)
