@@ -19,6 +19,11 @@ def rule_of(kind):
     return KINDS[kind]()
 
 
+def in_python(rule, rows, function="alarm_probability"):
+    exec(rule.to_python(), module := {})
+    return [module[function](dict(zip(rows, row))) for row in zip(*rows.values())]
+
+
 @pytest.fixture(scope="module", params=DATABASES)
 def agrees(request):
     """Requires the database's answer to be the library's on every row."""
@@ -81,11 +86,10 @@ def test_sql_thresholds_are_exact_to_the_last_bit(agrees, kind):
 def test_exports_fold_irregular_capitals_as_the_library_does(agrees, word):
     table = {"said": [word, "other"] * 5, "label": [1, 0] * 5}
     combination = rocfuse.combine(table, label="label", estimator="counts", holdout=0)
-    rule, module = combination.rule(0, confidence=None), {}
+    rule = combination.rule(0, confidence=None)
     said = [word, word.lower(), word.capitalize(), "other"]
     agrees(rule, {"said": said})
-    exec(rule.to_python(), module)
-    found = [module["predict"]({"said": value}) for value in said]
+    found = in_python(rule, {"said": said}, "predict")
     assert found == rule.predict({"said": said}).tolist() == [1, 1, 1, 0]
 
 
@@ -122,11 +126,9 @@ def test_listed_patterns_lose_their_handicaps_as_in_the_library(agrees, randomiz
     combination = known(*rng.dirichlet(np.full(16, 2), size=2))
     rows = dict(zip(combination.detectors, map(list, zip(*product((0, 1, None), repeat=4)))))
     for budget in (0.1, 0.3, 0.6, 0.9):
-        rule, module = combination.rule(budget, randomize=randomize), {}
+        rule = combination.rule(budget, randomize=randomize)
         agrees(rule, rows)
-        exec(rule.to_python(), module)
-        found = [module["alarm_probability"](dict(zip(rows, row))) for row in zip(*rows.values())]
-        assert found == rule.alarm_probability(rows).tolist()
+        assert in_python(rule, rows) == rule.alarm_probability(rows).tolist()
     assert all(stand_in.handicap for stand_in in rule._record.decision.ranking.stand_ins[:2])
 
 
@@ -149,11 +151,9 @@ def test_other_dialects_parse_with_names_and_words_intact(dialect, kind):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_python_file_gives_the_same_answer_on_every_row(kind):
-    rule, module = rule_of(kind), {}
-    exec(rule.to_python(), module)
+    rule = rule_of(kind)
     rows = trying_rows(rule)
-    found = [module["alarm_probability"](dict(zip(rows, row))) for row in zip(*rows.values())]
-    assert found == rule.alarm_probability(rows).tolist()
+    assert in_python(rule, rows) == rule.alarm_probability(rows).tolist()
 
 
 def test_the_command_exports_a_file_that_runs_without_packages(cli):

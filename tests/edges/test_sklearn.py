@@ -53,12 +53,8 @@ def test_prefitted_models_are_used_as_they_are():
     model = NeymanPearsonClassifier(fitted, cv="prefit", estimator="independent").fit(
         X[300:], Y[300:]
     )
-    assert model.estimators_[0] is model.named_estimators_.linear is fitted[0][
-        1
-    ] and model.rule_.detectors == [
-        "bayes",
-        "linear",
-    ]
+    assert model.estimators_[0] is model.named_estimators_.linear is fitted[0][1]
+    assert model.rule_.detectors == ["bayes", "linear"]
 
 
 def test_a_pipeline_in_a_grid_search():

@@ -27,7 +27,7 @@ def area_between(x: Array, y: Array, low: float, high: float) -> float:
     at_high = np.interp(high, x[last - 1 : last + 1], y[last - 1 : last + 1])
     x = np.concatenate(([low], x[first:last], [high]))
     y = np.concatenate(([at_low], y[first:last], [at_high]))
-    return float(((x[1:] - x[:-1]) * (y[1:] + y[:-1])).sum() / 2)
+    return float(np.trapezoid(y, x))
 
 
 def partial_area(sweep: Sweep, low: float, high: float, *, along_tpr: bool = False) -> float:

@@ -45,10 +45,8 @@ class Layout:
 
     def pack(self, levels: Sequence[Levels] | Array) -> Array:
         """Keys, shaped (rows, words), from one array of levels per detector."""
-        rows, packed = (
-            len(levels[0]),
-            [column for column in levels if isinstance(column, bits.Bits)],
-        )
+        rows = len(levels[0])
+        packed = [column for column in levels if isinstance(column, bits.Bits)]
         if len(packed) == len(levels) and set(self.widths) == {1}:
             return self._from_bits(packed, rows)
         keys = np.zeros((rows, self.words), self.word)

@@ -29,7 +29,10 @@ class Function:
 
 
 def with_computed(frame: Lazy, function: Function, keep: list[str]) -> Lazy:
-    """The columns in `keep`, then `COMPUTED`. On a cluster, the workers need rocfuse installed."""
+    """The columns in `keep`, then `COMPUTED`. The frame's names must be plain identifiers.
+
+    On a cluster, the workers need rocfuse installed.
+    """
     engine, native = engine_of(frame), frame.to_native()
     if engine == "duckdb":
         return wrapped(_on_duckdb(native, function, keep))
@@ -60,24 +63,18 @@ def _on_duckdb(native: Any, function: Function, keep: list[str]) -> Any:
     """
     import duckdb
 
-    place = {name: number for number, name in enumerate(native.columns, 1)}
-    kept = {f"kept{place[name]}": name for name in keep}
-    used = {f"used{place[name]}": name for name in function.uses}
-    packed = [f"COALESCE('=' || CAST(#{place[n]} AS VARCHAR), '') AS {a}" for a, n in kept.items()]
-    packed += [f"#{place[name]} AS {alias}" for alias, name in used.items()]
-    schema = dict.fromkeys(kept, duckdb.sqltype("VARCHAR"))
+    packed = [f"COALESCE('=' || CAST({name} AS VARCHAR), '') AS text{name}" for name in keep]
+    schema = {f"text{name}": duckdb.sqltype("VARCHAR") for name in keep}
     schema[COMPUTED] = duckdb.sqltype("BIGINT" if function.kind is int else "DOUBLE")
-
-    def extended(rows: Any) -> Any:
-        values = function(rows[list(used)].rename(columns=used))
-        return rows[list(kept)].assign(**{COMPUTED: values})
-
+    mapped = native.project(", ".join(packed + function.uses)).map(
+        lambda rows: rows.assign(**{COMPUTED: function(rows[function.uses])})[list(schema)],
+        schema=schema,
+    )
     types = dict(zip(native.columns, native.types, strict=True))
     unpacked = [
-        duckdb.SQLExpression(f"SUBSTR(NULLIF({alias}, ''), 2)").cast(types[name]).alias(name)
-        for alias, name in kept.items()
+        duckdb.SQLExpression(f"SUBSTR(NULLIF(text{name}, ''), 2)").cast(types[name]).alias(name)
+        for name in keep
     ]
-    mapped = native.project(", ".join(packed)).map(extended, schema=schema)
     return mapped.project(*unpacked, duckdb.ColumnExpression(COMPUTED))
 
 
@@ -92,7 +89,7 @@ def _on_dask(native: Any, function: Function) -> Any:
 def _on_polars(native: Any, function: Function) -> Any:
     import polars as pl
 
-    column = pl.struct(pl.selectors.by_name(function.uses)).map_batches(
+    column = pl.struct(function.uses).map_batches(
         lambda rows: pl.Series(function(rows.struct.unnest())),
         return_dtype=pl.Int64 if function.kind is int else pl.Float64,
         is_elementwise=True,

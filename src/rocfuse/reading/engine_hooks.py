@@ -1,4 +1,4 @@
-"""The few things that Narwhals cannot ask of a lazy frame: a sample, and SQL."""
+"""The few things that Narwhals cannot ask of a lazy frame: a rename, a sample, and SQL."""
 
 from __future__ import annotations
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -21,6 +20,7 @@ from rocfuse.reading.table import (
     check_named_once,
     check_width,
     loosely,
+    numbered,
 )
 
 CASES = "__rocfuse_cases__"
@@ -34,16 +34,16 @@ def engine_table(source: Any) -> EngineTable | None:
         return None  # reading it as an eager frame names the columns
     if not isinstance(frame, nw.LazyFrame):
         return None
-    names = engine_hooks.column_names(frame)
-    check_width(len(names))
-    repeated = {name: times for name, times in Counter(names).items() if times > 1}  # by a join
-    names = [f"{n}_{names[:at].count(n) + 1}" if n in repeated else n for at, n in enumerate(names)]
+    given = engine_hooks.column_names(frame)
+    check_width(len(given))
+    names = numbered(given)  # a join may repeat one
     check_named_once(list(map(str, names)))
     # Each engine reads some names as more than names: a.b as a path, * or ^a$ as a pattern.
     table = EngineTable(engine_hooks.renamed(frame, [f"_c{n}_" for n in range(len(names))]), names)
-    table.ambiguous = {
-        loosely(name): [f"{name}_{n + 1}" for n in range(times)] for name, times in repeated.items()
-    }
+    table.ambiguous = ambiguous = dict[str, list[str]]()
+    for old, new in zip(given, names, strict=True):
+        if old != new:
+            ambiguous.setdefault(loosely(old), []).append(new)
     return table
 
 

@@ -12,7 +12,7 @@ from rocfuse.common.errors import RocfuseError, warn
 from rocfuse.common.wording import quoted
 from rocfuse.encoding.column import VERDICT_WORDS, Column
 from rocfuse.reading.cells import cell_text, parse_text, values_of
-from rocfuse.reading.series import EXACT
+from rocfuse.reading.series import has_huge
 from rocfuse.reading.strays import stray_word
 from rocfuse.reading.table import Batch, Cells, Style
 
@@ -41,6 +41,8 @@ def _grades(style: Style) -> Grades | None:
     """Categories that are all numbers or verdicts go by their value instead."""
     import polars as pl
 
+    if not style.order:
+        return None
     column = parse_text(pl.Series(style.order, dtype=pl.String), style).with_verdicts_as_numbers()
     return Grades(style.order, column) if column.words else None
 
@@ -64,7 +66,7 @@ def _unrounded(cells: Cells, numbers: Array, name: str) -> Array:
         if cells.dtype.kind not in "Mm":
             return numbers
         exact: list[object] = cells[~np.isnat(cells)].astype(np.int64).tolist()
-    elif numbers.dtype.kind == "f" and (np.isfinite(numbers) & (np.abs(numbers) >= EXACT)).any():
+    elif numbers.dtype.kind == "f" and has_huge(numbers):
         text = cells.filter(numbers == numbers)
         if not (whole := text.cast(int, strict=False)).has_nulls():
             numbers = numbers.astype(np.longdouble)  # on most machines it holds 64 bits, and NaN

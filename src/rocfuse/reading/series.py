@@ -58,13 +58,13 @@ def _as_array(values: Any) -> Array:
         array = np.asarray(values)
     except ValueError:
         return np.fromiter(values, object)
-    if isinstance(values, list | tuple) and array.dtype.kind == "f" and _has_huge(array):
+    if isinstance(values, list | tuple) and array.dtype.kind == "f" and has_huge(array):
         return np.array(values, object)
     # NumPy would spell a list's None or NaN as a word if other cells are text.
     return np.array(values, object) if array.dtype.kind == "U" else array
 
 
-def _has_huge(numbers: Array) -> bool:
+def has_huge(numbers: Array) -> bool:
     return bool(((np.abs(numbers) >= EXACT) & np.isfinite(numbers)).any())
 
 
@@ -79,7 +79,7 @@ def _polars_cells(series: Any) -> Cells:
     wide = kind.is_decimal() or kind in (pl.Int128, pl.UInt128)
     if wide or (kind.is_integer() and series.has_nulls()):
         numbers = series.cast(pl.Float64).to_numpy()
-        return pl.Series(series.cast(pl.String)) if _has_huge(numbers) else np.asarray(numbers)
+        return pl.Series(series.cast(pl.String)) if has_huge(numbers) else np.asarray(numbers)
     if (kind == pl.Boolean and series.has_nulls()) or kind == pl.Null:
         series = series.cast(pl.Float64)
     elif kind.is_nested() or kind in (pl.Object, pl.Binary, pl.Time):
@@ -100,7 +100,7 @@ def _series_values(values: Any) -> Any:
     if (
         series.dtype.is_integer()
         and series.null_count()
-        and _has_huge(series.drop_nulls().to_numpy())
+        and has_huge(series.drop_nulls().to_numpy())
     ):
         return [None if gap else value for value, gap in zip(series, series.is_null(), strict=True)]
     if (series.dtype.is_numeric() or series.dtype == nw.Boolean) and series.null_count():

@@ -179,3 +179,18 @@ def check_width(columns: int) -> None:
 def check_named_once(names: list[str]) -> None:
     if twice := [quoted(name) for name, times in Counter(names).items() if times > 1]:
         raise RocfuseError(f"More than one column is named {listed(twice)}. Rename them.")
+
+
+def numbered(names: Sequence[str]) -> list[str]:
+    """Names that stand more than once get _1, _2 and so on."""
+    repeats, taken = Counter(names), set(names)
+    last: Counter[str] = Counter()
+    unique = []
+    for name in names:
+        own = name
+        while repeats[name] > 1 and own in taken:
+            last[name] += 1
+            own = f"{name}_{last[name]}"
+        taken.add(own)
+        unique.append(own)
+    return unique

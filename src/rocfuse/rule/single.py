@@ -53,10 +53,8 @@ def on_grades(on_places: Decision, grades: Column) -> tuple[Decision, Array]:
     places = Column(np.r_[np.arange(len(grades)), np.nan])
     places.numbers[:-1][grades.missing()] = np.nan
     detector = replace(observe(by_place.name, grades)[0], has_missing=by_place.has_missing)
-    levels, chances = (
-        np.r_[detector.encode(grades), detector.missing_level],
-        np.zeros(detector.size + 1),
-    )
+    levels = np.r_[detector.encode(grades), detector.missing_level]
+    chances = np.zeros(detector.size + 1)
     chances[levels] = on_places.probability([by_place.encode(places)])
     return _on_levels(detector, chances[:-1]), levels
 

@@ -79,7 +79,7 @@ class Ranking:
         return np.asarray(np.maximum(self._score_known(known) - lost, FLOOR))
 
     def _score_known(self, levels: Sequence[Array] | Array) -> Array:
-        keys = self.encoding.layout.pack(list(levels))
+        keys = self.encoding.layout.pack(levels)
         if self.encoding.layout.bits <= DENSE.bit_length() or self.scorer.cost > 1000:
             patterns, place = distinct(keys)
             return self.scorer.score(patterns, self.encoding).take(place)

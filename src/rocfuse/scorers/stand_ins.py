@@ -1,7 +1,7 @@
 """What to do when a detector that never failed before gives no answer.
 
 It takes its quietest level. Where detectors interact, even that can lift some negatives, so the
-row also loses just enough points that no threshold gives more false alarms than before.
+row also loses just enough points that no usual budget gets more false alarms than before.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from rocfuse.scorers.worst_case import can_list_gaps
 
 TRIAL_ROWS = 40_000  # over all detectors and levels
 RANKED_NEGATIVES = 10_000
-FEW_LEVELS = 4  # up to this many, every level is tried
+TRIED_LEVELS = 4  # up to this many, every level is tried
 WIDEST_BUDGET = 0.3
 STEPS_IN_A_NAT = 8  # coarse handicaps let exports list many patterns under one score
 
@@ -55,7 +55,7 @@ def _by_trial(scorer: Scorer, counts: PatternCounts) -> list[StandIn]:
 def _candidates(totals: Array) -> list[int]:
     """The least and most suspicious level on its own, and a typical one: any may be quietest."""
     pooled = totals.sum(axis=0)
-    if len(pooled) <= FEW_LEVELS:
+    if len(pooled) <= TRIED_LEVELS:
         return list(range(len(pooled)))
     window = np.ones(len(pooled) // 10 * 2 + 1)  # a score's single bins are too noisy
     rate, prior = totals[1].sum() / pooled.sum(), pooled.sum() / 50

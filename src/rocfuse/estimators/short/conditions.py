@@ -24,6 +24,9 @@ class Condition:
     levels: Array
     """Which levels meet it. There is one entry more, for a first missing value: it meets none."""
 
+    def implies(self, other: Condition) -> bool:
+        return self.detector == other.detector and bool((other.levels >= self.levels).all())
+
 
 @dataclass(frozen=True, eq=False)
 class Candidates:

@@ -57,8 +57,7 @@ class Ladder:
         """The same rule, without conditions and clauses that others make needless."""
 
         def implies(a: int, b: int) -> bool:
-            inner, outer = self._conditions[a], self._conditions[b]
-            return inner.detector == outer.detector and bool((outer.levels >= inner.levels).all())
+            return self._conditions[a].implies(self._conditions[b])
 
         def covers(wide: tuple[int, ...], narrow: tuple[int, ...]) -> bool:
             return all(any(implies(a, b) for a in narrow) for b in wide)
@@ -86,11 +85,7 @@ class Ladder:
         own, nested = self._conditions[old], {}
         for index, other in enumerate(self._conditions):
             inner, outer = (own, other) if loosen else (other, own)
-            if (
-                other.detector == own.detector
-                and index != old
-                and (outer.levels >= inner.levels).all()
-            ):
+            if index != old and inner.implies(outer):
                 nested[index] = abs(int(other.levels.sum()) - int(own.levels.sum()))
         return [index for index, gap in nested.items() if gap == min(nested.values())]
 

@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from rocfuse.common.errors import RocfuseError, read_option, warn
 from rocfuse.reading.options import Expected, is_number
-from rocfuse.reading.table import check_width, loosely
+from rocfuse.reading.table import check_width, loosely, numbered
 
 Row: TypeAlias = tuple[int, list[str]]
 """The line that a row starts on, and its cells."""
@@ -78,18 +78,8 @@ def _after_gap(rows: list[Row], place: int) -> bool:
 
 
 def unique_names(cells: Sequence[str]) -> list[str]:
-    """Names that stand more than once get _1, _2 and so on."""
+    """Tidied, and with a name of its own for each blank or repeated one."""
     names = [
         " ".join(cell.lstrip("\ufeff").split()) or f"Unnamed: {n}" for n, cell in enumerate(cells)
     ]
-    repeats, taken = Counter(names), set(names)
-    numbered: Counter[str] = Counter()
-    unique = []
-    for name in names:
-        own = name
-        while repeats[name] > 1 and own in taken:
-            numbered[name] += 1
-            own = f"{name}_{numbered[name]}"
-        taken.add(own)
-        unique.append(own)
-    return unique
+    return numbered(names)

@@ -22,6 +22,9 @@ class _Number(str):
     """A decimal as it was written, so that 1.10 stays 1.10."""
 
 
+_DECODER = json.JSONDecoder(parse_float=_Number)  # json.loads would build one for each line
+
+
 class RecordsTable(GridTable):
     def __init__(self, file: File, options: Options, expected: Expected) -> None:
         self._expected = set(map(loosely, expected.names))
@@ -52,7 +55,7 @@ class RecordsTable(GridTable):
 
     def _parse(self, text: str, lines_before: int) -> Any:
         try:
-            return json.loads(text, parse_float=_Number)
+            return _DECODER.decode(text)
         except json.JSONDecodeError as error:
             raise self._file.damaged(f"{error.msg} in line {lines_before + error.lineno}") from None
         except (RecursionError, ValueError):
