@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from rocfuse.edges.cli.main import main
+from rocfuse.cli.main import main
 
 # Tests run two at a time, so each keeps to one thread.
 os.environ.setdefault("OMP_NUM_THREADS", "1")

@@ -52,9 +52,9 @@ if TYPE_CHECKING:
     from rocfuse.api.rule import Rule
     from rocfuse.api.selection import Selection
     from rocfuse.certificate.certificate import Certificate
+    from rocfuse.monitoring.checking import Check
     from rocfuse.reading.sources import read
     from rocfuse.rule.explanation import Explanation
-    from rocfuse.rule.monitoring import Check
 else:
     # Imported on first use, so that `import rocfuse` and `rocfuse --help` start at once.
     _HOMES = {
@@ -62,7 +62,7 @@ else:
         "compare": "api.comparison",
         "Explanation": "rule.explanation",
         "Selection": "api.selection",
-        "Check": "rule.monitoring",
+        "Check": "monitoring.checking",
         "read": "reading.sources",
         "Point": "api.point",
         "best_ranges": "api.roc",

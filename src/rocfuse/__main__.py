@@ -2,6 +2,6 @@
 
 import sys
 
-from rocfuse.edges.cli.main import main
+from rocfuse.cli.main import main
 
 sys.exit(main())

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.metrics import make_scorer
 from sklearn.model_selection import check_cv
 from sklearn.utils import (
     Bunch,
@@ -20,11 +21,14 @@ from sklearn.utils.multiclass import check_classification_targets, type_of_targe
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from rocfuse.api.combine import combine
+from rocfuse.api.curve import Curve
+from rocfuse.api.roc import roc
 from rocfuse.certificate.bounds import cases_needed
 from rocfuse.common.arrays import Array, seeded
-from rocfuse.common.errors import RocfuseError, check_share
+from rocfuse.common.errors import RocfuseError, check_share, warn
+from rocfuse.common.wording import quoted
 from rocfuse.counts.split import Plan
-from rocfuse.edges.scoring import detection_scorer, partial_auc_scorer, positive_place
+from rocfuse.ingest.labels import usual_positive
 
 __all__ = ["NeymanPearsonClassifier", "detection_scorer", "partial_auc_scorer"]
 
@@ -251,3 +255,59 @@ def _weights(sample_weight: Any) -> Array:
 def _fitted(model: Any, X: Any, y: Array, weight: Array | None, rows: Array) -> Any:
     extra = {} if weight is None else {"sample_weight": weight[rows]}
     return clone(model).fit(take_rows(X, rows), y[rows], **extra)
+
+
+def detection_scorer(max_fpr: float, *, positive: Any = None) -> Any:
+    """A scorer: the best detection rate within a false-alarm budget, on the test rows.
+
+    `positive` is by default 1, true or yes. A scorer cannot see the estimator's own.
+    """
+    return _scorer(_detection, max_fpr=max_fpr, positive=positive)
+
+
+def partial_auc_scorer(max_fpr: float, *, standardize: bool = False, positive: Any = None) -> Any:
+    """A scorer: the area under the ROC curve from 0 to `max_fpr`. `positive` is as above."""
+    return _scorer(_partial_auc, max_fpr=max_fpr, standardize=standardize, positive=positive)
+
+
+def positive_place(classes: list[Any], positive: Any) -> int:
+    positive = usual_positive(classes) if positive is None else positive
+    if positive is None:
+        warn(f"Took {quoted(classes[-1])} as the class to detect. Say which with positive=.")
+        return len(classes) - 1
+    if positive not in classes:
+        raise RocfuseError(f"positive={positive!r} is not one of the classes {classes}.")
+    return classes.index(positive)
+
+
+def _scorer(measure: Any, **options: Any) -> Any:
+    check_share("max_fpr", options["max_fpr"])
+    return make_scorer(measure, response_method=("decision_function", "predict_proba"), **options)
+
+
+def _curve(y: Any, score: Any, positive: Any, sample_weight: Any) -> Curve:
+    """scikit-learn hands over the score of the last class."""
+    classes = np.unique(y).tolist()
+    place = positive_place(classes, positive)
+    direction = "higher" if place else "lower"
+    return roc(np.asarray(y) == classes[place], score, weight=sample_weight, direction=direction)
+
+
+def _detection(
+    y: Any, score: Any, *, max_fpr: float, positive: Any, sample_weight: Any = None
+) -> float:
+    curve = _curve(y, score, positive, sample_weight)
+    return float(curve.tpr[curve._sweep.last_within(max_fpr)])
+
+
+def _partial_auc(
+    y: Any,
+    score: Any,
+    *,
+    max_fpr: float,
+    standardize: bool,
+    positive: Any,
+    sample_weight: Any = None,
+) -> float:
+    curve = _curve(y, score, positive, sample_weight)
+    return curve.partial_auc((0, max_fpr), standardize=standardize)

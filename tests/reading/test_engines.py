@@ -10,8 +10,9 @@ import polars as pl
 import pytest
 
 import rocfuse
-from rocfuse.api import large
-from rocfuse.reading import counting, engines, scoring
+from rocfuse.fitting import large
+from rocfuse.ingest import counting, new_rows
+from rocfuse.reading import engines
 from rocfuse.reading.formats import delimited, parquet
 from tests.kinds import KINDS, trying_rows
 from tests.worlds import mixed_table, points, verdict_table
@@ -116,8 +117,8 @@ def test_apply_stays_lazy_and_matches_the_library(lazily, kind):
 @pytest.fixture
 def small_limits(monkeypatch):
     monkeypatch.setattr(counting, "MOST_WITH_SCORES", 1500)
-    monkeypatch.setattr(scoring, "ENGINE_PATTERNS", 1500)
-    monkeypatch.setattr(scoring, "SAMPLED", 1000)
+    monkeypatch.setattr(new_rows, "ENGINE_PATTERNS", 1500)
+    monkeypatch.setattr(new_rows, "SAMPLED", 1000)
     monkeypatch.setattr(large, "SAMPLED", 500)
 
 

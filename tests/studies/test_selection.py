@@ -61,7 +61,7 @@ def test_the_certificate_survives_picking_one_of_many(monkeypatch):
     monkeypatch.setattr(subsets.Trials, "_out_of_fold", own_output)
     monkeypatch.setattr(subsets, "RETRIED", 1)
     monkeypatch.setattr("rocfuse.studies.resampling.RESAMPLES", 2)
-    monkeypatch.setattr("rocfuse.studies.selection._gains", lambda *_: [])
+    monkeypatch.setattr("rocfuse.studies.subsets._gains", lambda *_: [])
     rng, failures, label = np.random.default_rng(0), 0, np.arange(400) < 100
     for _ in range(200):
         rows = rng.random((400, 30)) < np.where(label, 0.8, 0.105)[:, None]

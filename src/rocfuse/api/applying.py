@@ -62,8 +62,8 @@ def _eagerly(native: Any, column: str, values: Array) -> Any:
 
 def _in_sql(record: Record, table: EngineTable, columns: list[str], column: str) -> Any:
     """Where the engine speaks SQL, a small rule needs no Python on its workers."""
-    from rocfuse.edges.sql.dialects import DIALECTS
-    from rocfuse.edges.sql.query import TooLargeError, statement
+    from rocfuse.export.dialects import DIALECTS
+    from rocfuse.export.sql import TooLargeError, statement
 
     dialect, ranking = DIALECTS.get(engine_hooks.engine_of(table.frame)), record.decision.ranking
     if dialect is None or ranking.scorer.cost + sum(ranking.encoding.sizes) > AS_SQL:

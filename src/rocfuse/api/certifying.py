@@ -12,8 +12,8 @@ from rocfuse.certificate.evidence import check_counted
 from rocfuse.common.arrays import seeded
 from rocfuse.common.errors import check_share, warn
 from rocfuse.common.wording import percent
-from rocfuse.encoding.unseen import report
-from rocfuse.reading.labels import check_both_classes
+from rocfuse.encoding.detector import report
+from rocfuse.ingest.labels import check_both_classes
 from rocfuse.rule.record import Record
 from rocfuse.rule.remarks import GROUP_AVERAGES, REUSED_ROWS
 

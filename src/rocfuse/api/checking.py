@@ -10,10 +10,10 @@ from rocfuse.api.new_rows import same_rows, score_new
 from rocfuse.certificate.evidence import check_counted
 from rocfuse.common.errors import RocfuseError, check_share, option, warn
 from rocfuse.common.wording import quoted
-from rocfuse.counts.labelling import Labelling
-from rocfuse.reading.scoring import score_table
-from rocfuse.reading.sources import labelled
-from rocfuse.rule.monitoring import Check, findings, judged
+from rocfuse.counts.roles import Labelling
+from rocfuse.ingest.labels import labelled
+from rocfuse.ingest.new_rows import score_table
+from rocfuse.monitoring.checking import Check, findings, judged
 from rocfuse.rule.record import Record
 from rocfuse.rule.remarks import REUSED_ROWS
 from rocfuse.scorers.scored import Scored

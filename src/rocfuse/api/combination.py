@@ -13,24 +13,24 @@ import numpy as np
 
 from rocfuse.api.curve import Curve
 from rocfuse.api.new_rows import same_rows, score_new
-from rocfuse.api.origins import RankedRows
-from rocfuse.api.overview import overview
 from rocfuse.api.rule import Rule
 from rocfuse.api.selection import Selection
-from rocfuse.api.sides import Sides
-from rocfuse.api.smaller import beside_full, compacted, shortened
-from rocfuse.api.thresholding import Thresholder
-from rocfuse.certificate.aim import Aim
+from rocfuse.certificate.aims import Aim
 from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError, check_whole, option, warn
 from rocfuse.common.files import PathLike
 from rocfuse.common.wording import counted
+from rocfuse.encoding.detector import report
 from rocfuse.encoding.encoding import Encoding
-from rocfuse.encoding.unseen import report
 from rocfuse.estimators.estimate import Estimate
 from rocfuse.estimators.registry import estimator_named
-from rocfuse.reading.labels import check_both_classes
-from rocfuse.reading.levels import LevelReader
+from rocfuse.fitting.origins import RankedRows
+from rocfuse.fitting.overview import overview
+from rocfuse.fitting.sides import Sides
+from rocfuse.fitting.smaller import beside_full, compacted, shortened
+from rocfuse.fitting.thresholding import Thresholder
+from rocfuse.ingest.labels import check_both_classes
+from rocfuse.ingest.new_rows import LevelReader
 from rocfuse.reading.sources import rows_for
 from rocfuse.scorers.scored import Scored, level_counts
 
@@ -180,7 +180,7 @@ class Combination:
 
         With neither, the rule is for the budget that the split planned for, certified if it can be.
         """
-        from rocfuse.edges.report.rule import rule_page
+        from rocfuse.report.rule_page import rule_page
 
         if rule is None and aim:
             rule = self.rule(**aim)
@@ -202,7 +202,7 @@ class Combination:
         log: bool = False,
     ) -> Axes:
         """Draw the combination on both sides of the split, its detectors, their hull and a rule."""
-        from rocfuse.edges.plots import draw_overview
+        from rocfuse.plots import draw_overview
 
         return draw_overview(
             overview(self._full, zoom / 4),
@@ -213,7 +213,7 @@ class Combination:
         )
 
     def _repr_html_(self) -> str:
-        from rocfuse.edges.notebook import shown
+        from rocfuse.notebook import shown
 
         return shown(str(self), self.plot)
 

@@ -8,21 +8,20 @@ from typing import Any
 
 from rocfuse.api.combination import Combination
 from rocfuse.api.counts import Counts
-from rocfuse.api.large import sampled_sides
-from rocfuse.api.sides import Sides, divide
 from rocfuse.certificate.bounds import cases_needed
 from rocfuse.common.errors import RocfuseError, check_share, check_whole, option, recording
-from rocfuse.counts.labelling import Labelling
 from rocfuse.counts.leaks import warn_of_leaks
 from rocfuse.counts.patterns import PatternCounts
+from rocfuse.counts.roles import Labelling
 from rocfuse.estimators import known
 from rocfuse.estimators.estimate import Estimate
 from rocfuse.estimators.registry import estimator_named
-from rocfuse.reading import choosing
-from rocfuse.reading.counting import Choice, Counted, choose, count_chosen
+from rocfuse.fitting.large import sampled_sides
+from rocfuse.fitting.sides import Sides, divide
+from rocfuse.ingest import choosing
+from rocfuse.ingest.counting import Choice, Counted, choose, count_chosen
+from rocfuse.ingest.labels import check_both_classes, labelled
 from rocfuse.reading.frames import MemoryTable
-from rocfuse.reading.labels import check_both_classes
-from rocfuse.reading.sources import labelled
 from rocfuse.reading.table import TooManyPatternsError
 
 

@@ -11,12 +11,12 @@ import numpy as np
 
 from rocfuse.api.combination import Combination
 from rocfuse.api.combine import combine
-from rocfuse.api.sides import Sides
 from rocfuse.common.errors import RocfuseError, check_choice, check_share, option, recording, warn
 from rocfuse.common.files import PathLike
 from rocfuse.common.wording import listed, percent, points, table
-from rocfuse.reading.choosing import names_of
-from rocfuse.studies.comparison import Result, compare_methods
+from rocfuse.fitting.sides import Sides
+from rocfuse.reading.table import names_of
+from rocfuse.studies.contest import Result, compare_methods
 from rocfuse.studies.rivals import DEFAULT, RIVALS
 
 KNOWN_CASES = 10**8  # stand in for known probabilities
@@ -95,7 +95,7 @@ class Comparison:
 
     def report(self, path: PathLike) -> None:
         """Write one self-contained HTML page."""
-        from rocfuse.edges.report.others import comparison_page
+        from rocfuse.report.study_pages import comparison_page
 
         comparison_page(self).save(path)
 

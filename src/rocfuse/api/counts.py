@@ -9,13 +9,12 @@ from rocfuse.common.documents import Document, require, save_document
 from rocfuse.common.errors import RocfuseError, option
 from rocfuse.common.files import PathLike
 from rocfuse.common.wording import counted, listed, quoted
-from rocfuse.counts.labelling import Labelling
 from rocfuse.counts.patterns import PatternCounts, add
+from rocfuse.counts.roles import Labelling
+from rocfuse.encoding.binning import MAX_BINS
 from rocfuse.encoding.encoding import Encoding
-from rocfuse.encoding.levels import MAX_BINS
-from rocfuse.reading.counting import Counted, choose, count_chosen
-from rocfuse.reading.labels import check_same_positive
-from rocfuse.reading.sources import labelled
+from rocfuse.ingest.counting import Counted, choose, count_chosen
+from rocfuse.ingest.labels import check_same_positive, labelled
 
 
 class Counts:

@@ -11,10 +11,9 @@ import numpy as np
 
 from rocfuse.api import operating
 from rocfuse.api.new_rows import check_groups_known
-from rocfuse.api.origins import JointHull, Made, Origin, RankedRows, RawScore
 from rocfuse.api.point import Point
 from rocfuse.api.rule import Rule
-from rocfuse.certificate.aim import Aim
+from rocfuse.certificate.aims import Aim
 from rocfuse.certificate.evidence import Evidence
 from rocfuse.certificate.thresholds import Cut
 from rocfuse.common.arrays import Array, sum_by
@@ -23,9 +22,10 @@ from rocfuse.common.wording import printable, quoted
 from rocfuse.curve import areas, bootstrap, delong, reorder
 from rocfuse.curve.envelope import joint_hull
 from rocfuse.curve.hull import hull_of
-from rocfuse.curve.rows import turned
+from rocfuse.curve.sorting import turned
 from rocfuse.curve.sweep import Sweep
-from rocfuse.reading.scores import read_scores
+from rocfuse.fitting.origins import JointHull, Made, Origin, RankedRows, RawScore
+from rocfuse.ingest.raw_outputs import read_scores
 from rocfuse.rule.record import Record
 
 if TYPE_CHECKING:
@@ -295,7 +295,7 @@ class Curve:
 
         `zoom` is the highest false-alarm rate shown, and `log` makes that axis logarithmic.
         """
-        from rocfuse.edges.plots import draw
+        from rocfuse.plots import draw
 
         return draw([self], ax, hull=hull, band=band, point=point, zoom=zoom, log=log)
 
@@ -307,6 +307,6 @@ class Curve:
         )
 
     def _repr_html_(self) -> str:
-        from rocfuse.edges.notebook import shown
+        from rocfuse.notebook import shown
 
         return shown(repr(self), self.plot)

@@ -11,10 +11,10 @@ import numpy as np
 from rocfuse.api.counts import Counts
 from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError, option
-from rocfuse.counts.labelling import Labelling
-from rocfuse.encoding.levels import check_bins_fit
-from rocfuse.reading.scoring import score_table
-from rocfuse.reading.sources import labelled
+from rocfuse.counts.roles import Labelling
+from rocfuse.encoding.binning import check_bins_fit
+from rocfuse.ingest.labels import labelled
+from rocfuse.ingest.new_rows import score_table
 from rocfuse.scorers.ranking import Ranking
 from rocfuse.scorers.scored import Scored, unseen_in
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from rocfuse.api.point import Point
-from rocfuse.certificate.aim import Aim
+from rocfuse.certificate.aims import Aim
 from rocfuse.certificate.thresholds import best_points, way_to
 from rocfuse.common.errors import warn
 from rocfuse.curve.hull import hull_points

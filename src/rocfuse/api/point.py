@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rocfuse.api.origins import JointHull, RawScore
-from rocfuse.certificate.aim import Aim
+from rocfuse.certificate.aims import Aim
 from rocfuse.certificate.bounds import interval
 from rocfuse.certificate.thresholds import Cut
 from rocfuse.common.errors import check_share, warn
 from rocfuse.common.wording import counted, percent
 from rocfuse.curve.delong import check_cases
+from rocfuse.fitting.origins import JointHull, RawScore
 
 if TYPE_CHECKING:
     from rocfuse.api.curve import Curve

@@ -9,12 +9,12 @@ import numpy as np
 
 from rocfuse.common.arrays import Array
 from rocfuse.common.errors import check_whole
+from rocfuse.ingest.new_rows import LevelReader
 from rocfuse.reading.cells import read_identifiers
 from rocfuse.reading.frames import WithArrays
-from rocfuse.reading.levels import LevelReader
 from rocfuse.reading.sources import rows_for
 from rocfuse.reading.table import Batch
-from rocfuse.rule.draws import draws_by_id
+from rocfuse.rule.decision import draws_by_id
 from rocfuse.rule.record import Record
 
 

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 
 from rocfuse.api.curve import Curve
-from rocfuse.api.origins import RawScore
 from rocfuse.common.errors import RocfuseError, check_choice, option, warn
 from rocfuse.common.wording import percent, quoted, table
-from rocfuse.counts.labelling import Labelling
+from rocfuse.counts.roles import Labelling
 from rocfuse.curve import delong, envelope
 from rocfuse.curve.areas import area
-from rocfuse.curve.rows import pairs_won, sweep_of_rows, turned
+from rocfuse.curve.sorting import pairs_won, sweep_of_rows, turned
 from rocfuse.curve.sweep import Sweep
-from rocfuse.reading.labels import positive_text
-from rocfuse.reading.scores import ScoredRows, read_scores
+from rocfuse.fitting.origins import RawScore
+from rocfuse.ingest.labels import positive_text
+from rocfuse.ingest.raw_outputs import ScoredRows, read_scores
 
 
 def roc(

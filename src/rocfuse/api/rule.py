@@ -15,11 +15,11 @@ from rocfuse.common.documents import save_document
 from rocfuse.common.errors import RocfuseError
 from rocfuse.common.files import PathLike
 from rocfuse.encoding.encoding import Encoding
+from rocfuse.ingest.new_rows import LevelReader
+from rocfuse.monitoring.checking import Check
 from rocfuse.reading.cells import as_text
-from rocfuse.reading.levels import LevelReader
 from rocfuse.reading.sources import rows_for
 from rocfuse.rule.explanation import Explanation, explain
-from rocfuse.rule.monitoring import Check
 from rocfuse.rule.record import Record
 
 
@@ -137,13 +137,13 @@ class Rule:
 
         The dialect is "duckdb", "sqlite", "postgres", "spark", "mysql", "bigquery" or "snowflake".
         """
-        from rocfuse.edges.sql.query import to_sql
+        from rocfuse.export.sql import to_sql
 
         return to_sql(self._record, dialect, table, column)
 
     def to_python(self) -> str:
         """The text of one Python file, with `predict(row)`, that needs no other package."""
-        from rocfuse.edges.python import to_python
+        from rocfuse.export.python import to_python
 
         return to_python(self._record.decision)
 
@@ -157,6 +157,6 @@ class Rule:
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        from rocfuse.edges.notebook import shown
+        from rocfuse.notebook import shown
 
         return shown(str(self))

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rocfuse.api.sides import Sides
 from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError, check_share, option
 from rocfuse.common.wording import listed, percent, points, printable, quoted, table
+from rocfuse.fitting.sides import Sides
 from rocfuse.reading.frames import MemoryTable
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ class Selection:
         prices: Mapping[str, float] | None,
         refit: Callable[[list[str]], Combination],
     ) -> None:
-        from rocfuse.studies.selection import select
+        from rocfuse.studies.subsets import select
 
         self._refit, self._priced = refit, prices is not None
         self.max_fpr = check_share("max_fpr", max_fpr)

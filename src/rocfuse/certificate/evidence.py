@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from rocfuse.certificate import thresholds
-from rocfuse.certificate.aim import Aim
+from rocfuse.certificate.aims import Aim
 from rocfuse.certificate.bounds import allowed_errors, cases_needed, least_rate
 from rocfuse.certificate.certificate import ASSUMPTIONS
 from rocfuse.certificate.thresholds import Cut

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rocfuse.certificate.aim import Aim
+from rocfuse.certificate.aims import Aim
 from rocfuse.certificate.bounds import allowed_errors, lower, upper
 from rocfuse.certificate.certificate import Certificate
 from rocfuse.common.arrays import Array

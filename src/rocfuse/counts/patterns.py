@@ -12,9 +12,9 @@ from rocfuse.common.arrays import Array, sum_by
 from rocfuse.common.documents import Document, require
 from rocfuse.common.errors import RocfuseError
 from rocfuse.common.wording import listed, quoted
+from rocfuse.encoding.binning import fitted, settled, union
 from rocfuse.encoding.encoding import Encoding
 from rocfuse.encoding.keys import distinct
-from rocfuse.encoding.levels import fitted, settled, union
 
 
 @dataclass(frozen=True, eq=False)

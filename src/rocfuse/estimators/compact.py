@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from rocfuse.counts.patterns import PatternCounts, separation
+from rocfuse.encoding.binning import MAX_BINS, coarser
 from rocfuse.encoding.encoding import Encoding
-from rocfuse.encoding.levels import MAX_BINS, coarser
 from rocfuse.estimators.auto.estimator import Size, estimate
 from rocfuse.estimators.estimate import Estimate
 

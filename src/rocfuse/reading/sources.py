@@ -10,14 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from rocfuse.counts.labelling import Labelling
 from rocfuse.encoding.column import folded
-from rocfuse.reading.choosing import names_of
-from rocfuse.reading.files import file_table
-from rocfuse.reading.frames import WithArrays, is_one_value, memory_table
-from rocfuse.reading.labels import positive_text
+from rocfuse.reading.frames import is_one_value, memory_table
 from rocfuse.reading.options import Expected, Options
-from rocfuse.reading.table import MAX_COLUMNS, Batch, Style, Table, Wrapper, loosely
+from rocfuse.reading.paths import file_table
+from rocfuse.reading.table import MAX_COLUMNS, Batch, Style, Table, Wrapper, loosely, names_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,31 +139,3 @@ def _is_one_row(source: Any, detectors: Sequence[str]) -> bool:
         return False
     values = [value for name, value in source.items() if loosely(str(name)) in wanted]
     return bool(values) and all(map(is_one_value, values))
-
-
-def labelled(
-    source: Any,
-    labelling: Labelling,
-    positive: object = None,
-    detectors: Sequence[str] = (),
-    **roles: Any,
-) -> tuple[Table, Labelling]:
-    """Fill the labelling's roles, each given as a column's name or as an array.
-
-    New rows need not carry the weights, counts, groups or times that the first ones had.
-    """
-    given = {role: value for role, value in roles.items() if value is not None}
-    arrays = {role: v for role, v in given.items() if not isinstance(v, str | int | np.integer)}
-    kept = {role: name for role, name in labelling.roles().items() if name != f"<{role}>"}
-    names = {"label": kept.get("label", "label")}
-    names |= {role: str(value) for role, value in given.items() if role not in arrays}
-    table = rows_for(
-        source, detectors, [name for role, name in names.items() if role not in arrays]
-    )
-    names = {
-        r: kept[r] for r in ("weight", "count", "group") if r in kept and table.has(kept[r])
-    } | names
-    if arrays:
-        table = WithArrays(table, {f"<{role}>": values for role, values in arrays.items()})
-    text = labelling.positive if positive is None else positive_text(positive)
-    return table, Labelling(**names | {role: f"<{role}>" for role in arrays}, positive=text)

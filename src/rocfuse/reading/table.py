@@ -25,6 +25,7 @@ Cells: TypeAlias = "Array | pl.Series"
 """A NumPy array of numbers or times, or a Polars series of text."""
 
 MAX_COLUMNS = 20_000
+LOOKED_AT = 20_000  # rows, to see what a column holds
 
 
 @dataclass(frozen=True)
@@ -162,6 +163,14 @@ class Wrapper(Table):
         self._table, self.columns, self.header = table, table.columns, table.header
         self.streams = table.streams
         self.aliases, self.ambiguous, self.reserved = table.aliases, table.ambiguous, table.reserved
+
+
+def names_of(names: object) -> list[str]:
+    """One name or several, as a list without repeats."""
+    if names is None:
+        return []
+    several = names if hasattr(names, "__iter__") and not isinstance(names, str) else [names]
+    return list(dict.fromkeys(map(str, several)))
 
 
 def loosely(name: str) -> str:

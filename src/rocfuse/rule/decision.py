@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import hashlib
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -52,3 +53,9 @@ class Decision:
         steps = tuple((int(score), float(chance)) for score, chance in entry["steps"])
         require(list(steps) == sorted(steps) and all(0 <= p <= 1 for _, p in steps), "steps")
         return cls(Ranking.from_json(entry), steps)
+
+
+def draws_by_id(ids: Iterable[str], seed: int) -> Array:
+    """A uniform number for each case that is the same in any order or batch."""
+    digests = b"".join(hashlib.sha256(f"{seed}:{case}".encode()).digest()[:8] for case in ids)
+    return np.asarray((np.frombuffer(digests, ">u8") >> 11) / 2**53)

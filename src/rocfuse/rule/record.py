@@ -6,11 +6,11 @@ import math
 from dataclasses import asdict, dataclass
 from textwrap import wrap
 
-from rocfuse.certificate.aim import Aim
+from rocfuse.certificate.aims import Aim
 from rocfuse.certificate.certificate import VOID_IF, Certificate
 from rocfuse.common.documents import Document, require, strict
 from rocfuse.common.wording import percent, printable
-from rocfuse.counts.labelling import Labelling
+from rocfuse.counts.roles import Labelling
 from rocfuse.rule.decision import Decision
 from rocfuse.rule.profile import Profile
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from rocfuse.certificate.aim import Aim
+from rocfuse.certificate.aims import Aim
 from rocfuse.certificate.thresholds import Cut
 from rocfuse.common.errors import option, warn
 from rocfuse.common.wording import percent

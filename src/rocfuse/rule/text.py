@@ -11,9 +11,8 @@ from rocfuse.common.wording import counted, listed, table
 from rocfuse.counts.patterns import PatternCounts, separation
 from rocfuse.encoding.detector import Detector
 from rocfuse.encoding.encoding import Encoding
-from rocfuse.rule.conditions import name_of
 from rocfuse.rule.decision import Decision
-from rocfuse.rule.logic import logic
+from rocfuse.rule.logic import logic, name_of
 
 MAX_PATTERNS = 2**20
 MAX_WORK = 2**27  # patterns times comparisons

@@ -12,8 +12,8 @@ from rocfuse.counts.patterns import PatternCounts
 from rocfuse.counts.split import one_case_per_group
 from rocfuse.curve.sweep import Sweep
 from rocfuse.encoding.column import Column
+from rocfuse.encoding.detector import Strangers, Unseen
 from rocfuse.encoding.encoding import Encoding
-from rocfuse.encoding.unseen import Strangers, Unseen
 from rocfuse.scorers.ranking import Ranking
 
 

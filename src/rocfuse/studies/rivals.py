@@ -22,10 +22,10 @@ from rocfuse.curve import reorder
 from rocfuse.curve.areas import mean_detection
 from rocfuse.curve.envelope import joint_hull
 from rocfuse.curve.sweep import Sweep
+from rocfuse.estimators.alone import level_scores, level_sweep
 from rocfuse.estimators.auto.features import additive_basis
 from rocfuse.estimators.auto.tree_space import TreeSpace
 from rocfuse.estimators.registry import estimator_named
-from rocfuse.estimators.single import level_scores, level_sweep
 from rocfuse.studies.boolean import iterated_combination
 
 DEFAULT = "rocfuse"

@@ -9,9 +9,9 @@ import numpy as np
 
 from rocfuse.common.arrays import Array
 from rocfuse.counts.patterns import PatternCounts, separation
+from rocfuse.encoding.binning import fitted
 from rocfuse.encoding.detector import FEW_LEVELS, Detector
 from rocfuse.encoding.encoding import Encoding
-from rocfuse.encoding.levels import fitted
 
 MAX_CONDITIONS = 1500
 MAX_PATTERNS = 12_000

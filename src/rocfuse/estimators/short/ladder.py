@@ -15,8 +15,8 @@ import numpy as np
 from rocfuse.encoding.encoding import Encoding
 from rocfuse.estimators.short.conditions import Candidates, Condition
 from rocfuse.estimators.short.search import Clauses, Search, size, with_clause
-from rocfuse.rule.conditions import Phrase, condition, join
 from rocfuse.rule.decision import Decision
+from rocfuse.rule.logic import Phrase, condition, join
 from rocfuse.scorers.ranking import Ranking, StandIn
 from rocfuse.scorers.scorer import Scorer, Stairs
 from rocfuse.scorers.trees import LEAF, Trees, View

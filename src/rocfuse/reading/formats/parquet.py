@@ -12,9 +12,8 @@ import polars as pl
 
 from rocfuse.common.errors import RocfuseError
 from rocfuse.common.progress import tracked
-from rocfuse.reading.choosing import LOOKED_AT
 from rocfuse.reading.frames import polars_batch
-from rocfuse.reading.table import Batch, Table, check_width
+from rocfuse.reading.table import LOOKED_AT, Batch, Table, check_width
 
 BATCH_CELLS = 10_000_000
 

@@ -1,0 +1,214 @@
+"""`rocfuse roc`."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from dataclasses import asdict
+from itertools import combinations
+
+import numpy as np
+
+from rocfuse.api.curve import Curve
+from rocfuse.api.operating import best_point
+from rocfuse.api.point import Point
+from rocfuse.api.roc import best_ranges, curve_of, paired_test
+from rocfuse.certificate.aims import Aim
+from rocfuse.certificate.thresholds import merit
+from rocfuse.cli.roc_text import point_text, tables
+from rocfuse.cli.shared import (
+    AIMS,
+    check_outputs,
+    column_list,
+    fit_command,
+    open_table,
+    pick,
+    print_json,
+    save_rule,
+)
+from rocfuse.common.documents import Document, strict
+from rocfuse.common.errors import RocfuseError, recording, warn
+from rocfuse.common.wording import quoted, table
+from rocfuse.counts.roles import Labelling
+from rocfuse.ingest import choosing
+from rocfuse.ingest.counting import located
+from rocfuse.ingest.raw_outputs import ScoredRows, scored_rows
+from rocfuse.reading.cells import read_values
+from rocfuse.reading.table import Table
+
+ALL_PAIRS = 5  # with more scores than this, each is tested against the best only
+
+
+def run(options: Namespace) -> int:
+    check_outputs(options)
+    with recording() as notes:
+        curves, point, result = _analyse(options)
+    _write_files(options, curves, point)
+    if options.report:
+        _write_report(options, curves, result, notes)
+    _print(options, curves, point, result)
+    return 0
+
+
+def _analyse(options: Namespace) -> tuple[dict[str, Curve], Point | None, Document]:
+    wants_point = options.output or any(pick(options, *AIMS[:-1]).values()) or options.max_fpr == 0
+    aim = Aim(**pick(options, *AIMS)) if wants_point else None
+    source = open_table(options)
+    labelling = located(source, Labelling(**pick(options, "label", "positive", "weight", "count")))
+    rows = scored_rows(source, labelling, _score_names(source, labelling, options))
+    rows = rows if options.score else _usable(rows)
+    lower = source.find(column_list(options.lower, source) or [])
+    lowers = {name: name in lower or options.direction == "lower" for name in rows.scores}
+    curves = {
+        name: curve_of(rows.only(name), labelling, lowers[name], options.nan) for name in lowers
+    }
+    first, *others = curves.values()
+    joint = first.hull(*others) if others and options.randomize else None
+    point = _best(joint, curves, aim.at(rows.prevalence()), options.randomize) if aim else None
+    result = {
+        "rows": int(rows.case_counts().sum()),
+        "positives": int(rows.case_counts()[rows.positive].sum()),
+        "scores": {n: _summary(c, rows.only(n), lowers[n], options) for n, c in curves.items()},
+        "comparisons": _comparisons(rows, curves, lowers),
+    }
+    return curves, point, result
+
+
+def _score_names(source: Table, labelling: Labelling, options: Namespace) -> list[str]:
+    asked, exclude = (column_list(text, source) for text in (options.score, options.exclude))
+    names = choosing.candidates(
+        source, asked, exclude, [*labelling.roles().values(), *source.reserved]
+    )
+    if asked is None:
+        head = source.head(names)
+        reasons = choosing.unusable(head, names)
+        for name in names:
+            column = read_values(head, name).with_verdicts_as_numbers()
+            if sum(column.word_counts().values()) > np.count_nonzero(
+                column.numbers == column.numbers
+            ):
+                reasons.setdefault(name, "categories")
+        choosing.report_left_out(reasons, "score")
+        names = [name for name in names if name not in reasons]
+    choosing.check_some(names, "score")
+    return names
+
+
+def _usable(rows: ScoredRows) -> ScoredRows:
+    """Without the columns that have no curve of their own."""
+    reasons = {}
+    for name, score in rows.scores.items():
+        given = score == score
+        if len(np.unique(rows.positive[given])) < 2:
+            reasons[name] = "empty for a whole class" if given.any() else "empty"
+        elif (score[given] == score[given][0]).all() and len(rows.scores) > len(reasons) + 1:
+            reasons[name] = "constant"
+    choosing.report_left_out(reasons, "score")
+    names = [name for name in rows.scores if name not in reasons]
+    choosing.check_some(names, "score")
+    return rows.only(*names)
+
+
+def _best(joint: Curve | None, curves: dict[str, Curve], aim: Aim, randomize: bool) -> Point:
+    if joint is not None:
+        return best_point(joint, aim, randomize)
+    return best_point(
+        max(curves.values(), key=lambda curve: merit(curve._sweep, aim)), aim, randomize
+    )
+
+
+def _summary(curve: Curve, rows: ScoredRows, lower: bool, options: Namespace) -> Document:
+    try:
+        interval = list(curve.auc_interval())
+    except RocfuseError as error:
+        warn(f"No interval for {quoted(curve.name)}. {error}")
+        interval = None
+    summary = {
+        "auc": curve.auc,
+        "auc_interval": interval,
+        "direction": "lower" if lower else "higher",
+        "empty": int(rows.case_counts()[rows.gaps()].sum()),
+    }
+    if options.partial is not None:
+        summary["partial_auc"] = curve.partial_auc(fpr=(0, options.partial))
+        summary["partial_auc_mcclish"] = curve.partial_auc((0, options.partial), standardize=True)
+    return summary
+
+
+def _comparisons(
+    rows: ScoredRows, curves: dict[str, Curve], lowers: dict[str, bool]
+) -> list[Document]:
+    best = max(curves, key=lambda name: curves[name].auc)
+    pairs = (
+        combinations(curves, 2)
+        if len(curves) <= ALL_PAIRS
+        else ((best, n) for n in curves if n != best)
+    )
+    found = []
+    for a, b in pairs:
+        both = rows.only(a, b)
+        try:
+            test = paired_test(both.take(~both.gaps()), [lowers[a], lowers[b]], "two-sided")
+        except RocfuseError as error:
+            warn(f"No test of {quoted(a)} against {quoted(b)}. {error}")
+        else:
+            found.append({"a": a, "b": b, "z": strict(test.z), "p": test.p})
+    return found
+
+
+def _write_files(options: Namespace, curves: dict[str, Curve], point: Point | None) -> None:
+    if options.plot:
+        from rocfuse import plots
+
+        view = pick(options, "hull", "band", "zoom", "log")
+        plots.save(
+            plots.draw(list(curves.values()), plots.off_screen(), point=point, **view), options.plot
+        )
+    if point is not None and options.output:
+        save_rule(point.rule(), options.output)
+
+
+def _print(
+    options: Namespace, curves: dict[str, Curve], point: Point | None, result: Document
+) -> None:
+    ranges, chosen = best_ranges(curves), point and _point_summary(point)
+    if options.json:
+        leads = {
+            key: [lead | {"high": strict(lead["high"])} for lead in found]
+            for key, found in asdict(ranges).items()
+        }
+        print_json(result | {"best": leads, "point": chosen})
+        return
+    parts = [
+        f"{caption}\n{table(header, rows)}"
+        for _, caption, header, rows in tables(result, ranges, options.partial)
+    ]
+    print("\n\n".join([*parts, point_text(chosen)] if chosen else parts))
+
+
+def _write_report(
+    options: Namespace, curves: dict[str, Curve], result: Document, notes: list[str]
+) -> None:
+    from rocfuse.report.page import Section
+    from rocfuse.report.study_pages import scores_page
+
+    found = tables(result, best_ranges(curves), options.partial)
+    sections = [Section(title, [caption], header, rows) for title, caption, header, rows in found]
+    command = fit_command(options, detectors=options.score)
+    scores_page(list(curves.values()), sections, command, options.max_fpr, notes).save(
+        options.report
+    )
+
+
+def _point_summary(point: Point) -> Document:
+    exact = point._curve._sweep.counted
+    return {
+        "text": point.rule().text,
+        "fpr": point.fpr,
+        "tpr": point.tpr,
+        "fpr_interval": list(point.fpr_interval()) if exact else None,
+        "tpr_interval": list(point.tpr_interval()) if exact else None,
+        "cost": point.cost,
+        "ties": [
+            {"fpr": t.fpr, "tpr": t.tpr, "threshold": strict(t.threshold)} for t in point.ties
+        ],
+    }

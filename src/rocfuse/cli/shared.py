@@ -1,0 +1,175 @@
+"""What several commands do alike."""
+
+from __future__ import annotations
+
+import csv
+import importlib
+import json
+import shlex
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from rocfuse.api.combination import Combination
+from rocfuse.api.combine import combine
+from rocfuse.api.counts import Counts
+from rocfuse.api.loading import load
+from rocfuse.api.rule import Rule
+from rocfuse.common.errors import RocfuseError
+from rocfuse.common.wording import printable
+from rocfuse.reading.formats.streams import File
+from rocfuse.reading.options import Expected
+from rocfuse.reading.paths import matching_paths
+from rocfuse.reading.sources import as_table, read
+from rocfuse.reading.table import Table
+
+AIMS = ("max_fpr", "min_tpr", "min_precision", "false_alarm_cost", "miss_cost", "prevalence")
+_REPEATED = """label positive weight count group time baseline detectors exclude estimator holdout
+seed confidence compact max_terms sheet delimiter decimal encoding header_row missing categories
+long truth"""
+
+
+def pick(options: Namespace, *names: str) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in names}
+
+
+def open_table(
+    options: Namespace,
+    path: str | None = None,
+    detectors: Sequence[str] = (),
+    label: str | None = None,
+) -> Table:
+    given = vars(options)
+    roles = [
+        given.get("label") or label,
+        *map(given.get, ("weight", "count", "group", "time", "baseline", "id")),
+    ]
+    source = read(
+        options.file if path is None else path,
+        **pick(options, "sheet", "delimiter", "decimal", "encoding", "header_row", "truth"),
+        missing=split_names(options.missing or ""),
+        categories=split_names(options.categories or ""),
+        long=split_names(options.long or ""),
+    )
+    return as_table(source, Expected(tuple(filter(None, roles)), tuple(detectors)))
+
+
+def open_rows(options: Namespace, path: str | None = None, **expected: Any) -> Table | Counts:
+    """A table; or saved counts, which are added up if the path stands for several files."""
+    files = [file for file in matching_paths(path or options.file) if file.is_file()]
+    if files and all(b'"kind": "counts"' in File(file, str(file)).start(60) for file in files):
+        total: Counts = sum(map(load, files[1:]), load(files[0]))
+        return total
+    return open_table(options, path, **expected)
+
+
+def open_rule(path: str) -> Rule:
+    rule = load(path)
+    if not isinstance(rule, Rule):
+        raise RocfuseError(f"{path} holds counts, not a rule. Make a rule with: rocfuse fit")
+    return rule
+
+
+def save_rule(rule: Rule, path: str) -> None:
+    rule.save(path)
+    print(f"Saved the rule to {printable(path)}.", file=sys.stderr)
+
+
+def column_list(text: str | None, table: Table | Counts) -> list[str] | None:
+    """Names separated by commas. One that holds a comma goes alone, or in double quotes."""
+    if text is None or (isinstance(table, Table) and table.has(text)):
+        return None if text is None else [text]
+    return split_names(text)
+
+
+def split_names(text: str) -> list[str]:
+    cells = next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True), [])
+    return [name.strip() for name in cells if name]
+
+
+def combination_from(options: Namespace) -> Combination:
+    table, holdout = open_rows(options), options.holdout
+    if isinstance(holdout, str) and holdout != "auto":
+        holdout = open_rows(options, holdout)
+    confidence = getattr(options, "confidence", None)
+    budget = options.max_fpr if options.plan_fpr is None else options.plan_fpr
+    return combine(
+        table,
+        detectors=column_list(options.detectors, table),
+        exclude=column_list(options.exclude, table),
+        holdout=holdout,
+        plan_fpr=0.01 if budget is None else budget,
+        plan_confidence=options.plan_confidence or confidence or 0.95,
+        **pick(
+            options,
+            "label",
+            "positive",
+            "weight",
+            "count",
+            "group",
+            "time",
+            "baseline",
+            "estimator",
+            "seed",
+        ),
+    )
+
+
+def check_outputs(options: Namespace) -> None:
+    """Before any work: no output may land on an input or on another output."""
+    given = vars(options)
+    inputs = [given.get(name) for name in ("file", "rule", "holdout", "truth")]
+    paths = [path for path in inputs if isinstance(path, str) and path != "auto"]
+    taken = [
+        file for path in paths for file in matching_paths("/dev/stdin" if path == "-" else path)
+    ]
+    for output in filter(None, (given.get(name) for name in ("output", "report", "plot"))):
+        target = Path(output)
+        if any(_overlaps(target, path) for path in taken):
+            raise RocfuseError(
+                f"Writing {output} would overwrite one of this command's inputs or outputs. "
+                "Choose another name."
+            )
+        if (
+            options.command == "predict"
+            and Path(options.file).resolve() in target.resolve().parents
+        ):
+            raise RocfuseError(
+                f"Writing {output} would add its rows to the input folder. Put it elsewhere."
+            )
+        if target.is_dir() or not target.resolve().parent.is_dir():
+            raise RocfuseError(
+                f"Cannot write {output}. Give a file's name, in a folder that exists."
+            )
+        taken.append(target)
+    if given.get("report"):
+        importlib.import_module("rocfuse.report")  # refuses if its library is missing
+
+
+def _overlaps(target: Path, source: Path) -> bool:
+    if target.exists():
+        return target.is_file() and source.exists() and target.samefile(source)
+    return target.resolve() == source.resolve()
+
+
+def fit_command(options: Namespace, **more: str) -> str:
+    """The `rocfuse fit` line that repeats this run, but for its aim. It holds no folder."""
+    given = vars(options) | more
+    usual = {"estimator": "auto", "holdout": "auto", "seed": 0, "confidence": 0.95}
+    words = ["rocfuse", "fit", Path(options.file).name]
+    for name in _REPEATED.split():
+        value = given.get(name)
+        if value is not None and value is not False and value != usual.get(name):
+            shown = (
+                Path(value).name
+                if name in ("holdout", "truth") and isinstance(value, str)
+                else str(value)
+            )
+            words += ["--" + name.replace("_", "-"), *([] if value is True else [shown])]
+    return shlex.join(words)
+
+
+def print_json(document: object) -> None:
+    print(json.dumps(document, indent=2, allow_nan=False))

@@ -1,1 +1,0 @@
-"""Ways out: the command, SQL, plots and reports. Nothing in the core imports these."""

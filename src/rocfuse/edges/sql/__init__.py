@@ -1,1 +1,0 @@
-"""A rule as one SELECT that gives the very same verdicts."""

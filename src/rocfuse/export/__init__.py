@@ -1,0 +1,1 @@
+"""A rule written for another system: one writer for each target."""

@@ -1,0 +1,1 @@
+"""The split; and a ranking, an aim and evidence made into a rule."""

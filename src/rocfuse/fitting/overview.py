@@ -1,0 +1,43 @@
+"""A combination beside its own detectors, for figures and reports."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from rocfuse.curve.areas import mean_detection
+from rocfuse.curve.envelope import joint_hull
+from rocfuse.curve.sweep import Sweep
+from rocfuse.estimators.alone import level_scores, level_sweep
+from rocfuse.fitting.thresholding import Thresholder
+
+
+@dataclass(frozen=True, eq=False)
+class Overview:
+    fitting: Sweep
+    held: Sweep | None
+    singles: dict[str, Sweep]
+    """Ordered and directed by the fitting rows, best first; measured where `shown` is."""
+    hull: Sweep
+    rows: str
+
+    @property
+    def shown(self) -> Sweep:
+        return self.held or self.fitting
+
+
+def overview(full: Thresholder, max_fpr: float) -> Overview:
+    counts, held = full.fitting, full.held_sweep
+    held = held if held and held.fp[-1] and held.tp[-1] else None
+    totals = counts.level_totals(counts.mass)
+    tables = list(map(level_scores, counts.encoding, totals))
+    reach = min(1, max(2 * max_fpr, 1e-3))
+    merits = [mean_detection(sweep, reach) for sweep in map(level_sweep, tables, totals)]
+    measured = full.sides.held_levels(full.ranking) if held else totals
+    order = sorted(range(len(tables)), key=lambda index: -merits[index])
+    singles = {counts.encoding.names[n]: level_sweep(tables[n], measured[n]) for n in order}
+    rows = (
+        "held-out rows" if held else "known probabilities" if full.sides.known else "fitting rows"
+    )
+    return Overview(
+        full.ranking.sweep(counts), held, singles, joint_hull(list(singles.values()))[0], rows
+    )

@@ -1,0 +1,1 @@
+"""Columns become counts: their roles, the labels, and which of them are detectors."""

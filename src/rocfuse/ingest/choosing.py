@@ -1,0 +1,107 @@
+"""Which columns are detectors."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from rocfuse.common.errors import RocfuseError, option, warn
+from rocfuse.common.wording import listed, quoted
+from rocfuse.encoding.column import Column
+from rocfuse.encoding.detector import FEW_LEVELS
+from rocfuse.reading.cells import read_values
+from rocfuse.reading.table import LOOKED_AT, Batch, Table, names_of
+
+_ID_WORDS = {"id", "uuid", "guid", "key", "idx", "accession", "chr", "chrom", "chromosome"}
+_ROW_NAMES = re.compile(r"unnamed:? ?\d*|index|level 0|row|row ?(no|nr|num|number|names?)|no|nr|#")
+_SAVED_INDEX = re.compile(r"__(index_level_\d+|null_dask_index)__")
+_DATE_NAME = re.compile(r"(?i)(?<![a-z])(date|datetime|timestamp)(?![a-z])|[_ ](on|at)$")
+_POSITION = re.compile(r"(?i)(?<![a-z])pos(ition)?$")
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE = re.compile(
+    rf"\d{{1,4}}[-/.]\d{{1,2}}[-/.]\d{{1,4}}|\d{{4}}-\d\d$|\d{{1,2}}:\d\d"
+    rf"|\d{{1,2}}[-. ]+{_MONTH}[-., ]+\d|{_MONTH}\.? \d"
+)
+
+
+def candidates(table: Table, asked: object, exclude: object, reserved: Sequence[str]) -> list[str]:
+    """The columns that were asked for, or else all that have no other role."""
+    excluded = set(table.find(names_of(exclude)))
+    if asked is None:
+        return [name for name in table.columns if name not in excluded and name not in reserved]
+    chosen = table.find(names_of(asked), "detector column")
+    if clash := [name for name in chosen if name in reserved]:
+        raise RocfuseError(
+            f"Column {quoted(clash[0])} has another role here, so it cannot be a detector too. "
+            f"Take it out of {option('detectors')}."
+        )
+    return [name for name in dict.fromkeys(chosen) if name not in excluded]
+
+
+def unusable(batch: Batch, names: Sequence[str]) -> dict[str, str]:
+    """The columns that cannot be detectors, each with the reason."""
+    head = batch.part(slice(0, min(batch.rows, LOOKED_AT)))
+    return {name: reason for name in names if (reason := _reason(head, name))}
+
+
+def has_scores(batch: Batch, names: Sequence[str]) -> bool:
+    head = batch.part(slice(0, min(batch.rows, 1000)))
+    return any(len(np.unique(read_values(head, name).numbers)) > 100 for name in names)
+
+
+def _reason(head: Batch, name: str) -> str | None:
+    if _SAVED_INDEX.fullmatch(name):
+        return "a data frame's index"
+    cells = head.cells(name)
+    if isinstance(cells, np.ndarray) and cells.dtype.kind in "bMm":
+        return None if cells.dtype.kind == "b" else "dates"
+    column = read_values(head, name)
+    numbers = column.numbers[column.numbers == column.numbers]
+    distinct, filled = len(np.unique(numbers)) + len(column.words), (~column.missing()).sum()
+    whole = bool((numbers == np.floor(numbers)).all())
+    graded = not column.with_verdicts_as_numbers().words and bool((np.abs(numbers) <= 5).all())
+    if whole and _named_like_an_id(name) and (not graded or distinct == filled > 2):
+        return "an id"
+    if column.words:
+        return _text_reason(column, distinct, int(filled))
+    if whole and _POSITION.search(name) and len(numbers) and np.median(numbers) > 100:
+        return "a position"
+    if _DATE_NAME.search(name) and (numbers > 20_000).all():  # spreadsheet days, or Unix time
+        return "dates"
+    counts_up = whole and len(numbers) >= 30 and bool((numbers[1:] > numbers[:-1]).all())
+    return "row numbers" if counts_up else None
+
+
+def _named_like_an_id(name: str) -> bool:
+    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    plain = " ".join(words) or name
+    return bool(_ROW_NAMES.fullmatch(plain) or _ID_WORDS & {*words[-1:]} or words[:1] == ["id"])
+
+
+def _text_reason(column: Column, distinct: int, filled: int) -> str | None:
+    rows = column.word_counts()
+    few_words = len(rows) <= FEW_LEVELS < distinct - len(rows)
+    if sum(rows.values()) <= filled / 2 or few_words or column.categorical:
+        return None  # a stray word among numbers is an error, which counting reports
+    if sum(n for word, n in rows.items() if _DATE.match(word)) > 0.9 * sum(rows.values()):
+        return "dates"
+    if (distinct > max(FEW_LEVELS, filled / 4)) or distinct == filled > 5:
+        wordy = np.mean([word.count(" ") for word in column.words]) >= 2
+        return "free text" if wordy else "an id"
+    return None
+
+
+def report_left_out(reasons: dict[str, str], flag: str = "detectors") -> None:
+    if reasons:
+        each = listed((f"{quoted(name)} ({reason})" for name, reason in reasons.items()), 40)
+        warn(f"Columns left out: {each}. Choose the columns with {option(flag)}.")
+
+
+def check_some(names: Sequence[str], flag: str = "detectors") -> None:
+    if not names:
+        raise RocfuseError(
+            "No column is left to use as a detector. The table needs a column of outputs beside "
+            f"the label; name it with {option(flag)}."
+        )

@@ -1,0 +1,223 @@
+"""Which rows are positive. Nothing is guessed: an unusual pair of labels needs `positive=`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from rocfuse.common.arrays import Array
+from rocfuse.common.errors import RocfuseError, option, warn
+from rocfuse.common.wording import counted, listed, number, quoted
+from rocfuse.counts.roles import Labelling
+from rocfuse.encoding.column import VERDICT_WORDS, Column, folded
+from rocfuse.reading.cells import read_amounts, read_values
+from rocfuse.reading.frames import WithArrays
+from rocfuse.reading.sources import rows_for
+from rocfuse.reading.table import Batch, Table
+
+Value: TypeAlias = float | str
+
+
+def positive_text(positive: object) -> str | None:
+    """The positive label as it is stored, whatever type it came as."""
+    if isinstance(positive, np.generic):
+        positive = positive.item()
+    if isinstance(positive, float):
+        return number(positive)
+    return None if positive is None else str(positive)
+
+
+class Labels:
+    """Reads a label column batch by batch; `finish` then judges the column as a whole."""
+
+    def __init__(self, name: str, positive: str | None) -> None:
+        self._name, self._given = quoted(name.strip("<>")), positive
+        self._positive = 1.0 if positive is None else _as_value(positive)
+        self._seen: Counter[Value] = Counter()
+        self._spellings: dict[str, str] = {}
+        self.unlabelled, self._odd = 0, ""
+
+    def read(self, column: Column, batch: Batch) -> tuple[Array, Array | None]:
+        """Which rows are positive, and which have a label (None if all do)."""
+        numbers, repeats = column.numbers, batch.repeats
+        if numbers.dtype.kind == "b":
+            ones = int(np.count_nonzero(numbers))
+            self._seen += Counter({1.0: ones, 0.0: len(numbers) - ones})
+            return (numbers if self._is_positive(1.0) else ~numbers), None
+        values = _number_counts(numbers)
+        found = Counter(values)
+        found.update(column.word_counts())
+        if repeats is not None and len(found) <= 50:
+            found = Counter({value: int(repeats[column.holding(value)].sum()) for value in found})
+        self._seen += found
+        if len(self._seen) > 2 and (rarest := self._seen.most_common()[-1][0]) in found:
+            self._odd = f" The rarest is in {batch.where(int(column.holding(rarest).argmax()))}."
+        self._spellings |= column.spellings
+        if len(self._seen) > 50:
+            raise self._refusal("has more than two values", "Is this the label column?")
+        positive = np.zeros(len(column), bool)
+        for value in filter(self._is_positive, values):
+            positive |= numbers == value
+        if column.word_index is not None:
+            positive |= np.array([*map(self._is_positive, column.words), False])[column.word_index]
+        missing = column.missing()
+        self.unlabelled += int(
+            np.count_nonzero(missing) if repeats is None else repeats[missing].sum()
+        )
+        return positive, ~missing if missing.any() else None
+
+    def _is_positive(self, value: Value) -> bool:
+        if _is_letter(value) and _is_letter(self._positive):  # N and F may be normal and fraud
+            return value == self._positive
+        return _meaning(value) == _meaning(self._positive)
+
+    def finish(self) -> None:
+        negatives = {_meaning(value) for value in self._seen if not self._is_positive(value)}
+        has_positives = any(map(self._is_positive, self._seen))
+        if len(negatives) + has_positives > 2:
+            advice = "Recode it to two, or empty the cells of the rows that have no label."
+            raise self._refusal("has more than two values", advice)
+        if self._given is None and not self._usual(negatives):
+            advice = f"Say which one with {option('positive')}."
+            raise self._refusal("does not show which value is positive", advice)
+        if len(negatives) > 1:
+            advice = f"Pass one of these as {option('positive')}."
+            raise self._refusal(f"never has the value {quoted(self._given)}", advice)
+        if self._given is not None and negatives and not has_positives:
+            value = next(iter(self._seen))
+            warn(
+                f"No row has {quoted(self._given)} in {self._name}, so all count as negatives. "
+                f"They have {quoted(self._spellings.get(str(value), value))}."
+            )
+        if self.unlabelled:
+            warn(f"Left out {counted(self.unlabelled, 'row')} with no label in {self._name}.")
+
+    def _usual(self, negatives: set[Value]) -> bool:
+        letters = set(filter(_is_letter, self._seen))
+        paired = len(letters) != 2 or letters in ({"y", "n"}, {"t", "f"})
+        return paired and negatives in (set(), {0}, {-1})
+
+    def _refusal(self, fault: str, advice: str) -> RocfuseError:
+        values = listed(
+            f"{quoted(self._spellings.get(str(value), value))} ({counted(rows, 'row')})"
+            for value, rows in self._seen.most_common()
+        )
+        return RocfuseError(
+            f"The label column {self._name} {fault}. It has {values}.{self._odd} {advice}"
+        )
+
+
+def labelled_rows(
+    batch: Batch, labels: Labels, labelling: Labelling
+) -> tuple[Batch, Array, Array | None, Array | None]:
+    """The rows that count, which of them are positive, and their cases and weights.
+
+    With an empty label name, every row is taken as a negative.
+    """
+    positive, has_label = np.zeros(batch.rows, bool), None
+    if labelling.label:
+        positive, has_label = labels.read(read_values(batch, labelling.label), batch)
+    if has_label is not None:
+        batch, positive = batch.take(np.flatnonzero(has_label)), positive[has_label]
+    cases = read_amounts(batch, labelling.count, "count") if labelling.count else None
+    if batch.repeats is not None:
+        cases = batch.repeats if cases is None else cases * batch.repeats
+    weights = read_amounts(batch, labelling.weight, "weight") if labelling.weight else None
+    zeros = [amounts == 0 for amounts in (cases, weights) if amounts is not None]
+    if not np.any(zeros):
+        return batch, positive, cases, weights
+    kept = np.flatnonzero(~np.any(zeros, axis=0))
+    cases, weights = (None if amounts is None else amounts[kept] for amounts in (cases, weights))
+    return batch.take(kept), positive[kept], cases, weights
+
+
+def chance_by_class(labelling: Labelling, chances: Sequence[float]) -> Callable[[Batch], Array]:
+    """For `Table.sampled`: a negative's chance and a positive's. A row with no label has none."""
+
+    def chance(batch: Batch) -> Array:
+        labels = Labels(labelling.label, labelling.positive)
+        positive, has_label = labels.read(read_values(batch, labelling.label), batch)
+        return np.asarray(
+            np.where(positive, chances[1], chances[0]) * (1 if has_label is None else has_label)
+        )
+
+    return chance
+
+
+def _number_counts(numbers: Array) -> dict[Value, int]:
+    usual: dict[Value, int] = {float(v): int(np.count_nonzero(numbers == v)) for v in (0, 1)}
+    if sum(usual.values()) == len(numbers):
+        return {value: rows for value, rows in usual.items() if rows}
+    values, rows = np.unique(numbers[numbers == numbers], return_counts=True)
+    return dict(zip(values[:1000].tolist(), rows[:1000].tolist(), strict=True))
+
+
+def _as_value(text: str) -> Value:
+    try:
+        return int(text) if text.strip().lstrip("-").isdecimal() else float(text)
+    except ValueError:
+        return folded(text.strip())
+
+
+def _meaning(value: Value) -> Value:
+    return VERDICT_WORDS.get(value, value) if isinstance(value, str) else value
+
+
+def _is_letter(value: Value) -> bool:
+    return isinstance(value, str) and len(value) == 1
+
+
+def check_both_classes(negatives: float, positives: float, rows: str = "The table") -> None:
+    if not negatives and not positives:
+        raise RocfuseError(f"{rows} has no labelled rows. It needs some of both classes.")
+    if not negatives or not positives:
+        raise RocfuseError(
+            f"{rows} has no {'negative' if positives else 'positive'} rows. It needs both "
+            f"classes: check the label column and {option('positive')}."
+        )
+
+
+def check_same_positive(a: str | None, b: str | None) -> None:
+    """Sites may spell their labels differently, but one's yes must not be another's no."""
+    meanings = {_meaning(_as_value("1" if text is None else text)) for text in (a, b)}
+    if meanings in ({1, 0}, {1, -1}):
+        raise RocfuseError(
+            "These counts take opposite labels as positive. Count again with the same positive=."
+        )
+
+
+def usual_positive(classes: list[object]) -> object:
+    """The one of two classes that means yes, if they are a usual pair; else None."""
+    meanings = [_meaning(_as_value(str(positive_text(value)))) for value in classes]
+    return classes[meanings.index(1)] if set(meanings) in ({1, 0}, {1, -1}) else None
+
+
+def labelled(
+    source: Any,
+    labelling: Labelling,
+    positive: object = None,
+    detectors: Sequence[str] = (),
+    **roles: Any,
+) -> tuple[Table, Labelling]:
+    """Fill the labelling's roles, each given as a column's name or as an array.
+
+    New rows need not carry the weights, counts, groups or times that the first ones had.
+    """
+    given = {role: value for role, value in roles.items() if value is not None}
+    arrays = {role: v for role, v in given.items() if not isinstance(v, str | int | np.integer)}
+    kept = {role: name for role, name in labelling.roles().items() if name != f"<{role}>"}
+    names = {"label": kept.get("label", "label")}
+    names |= {role: str(value) for role, value in given.items() if role not in arrays}
+    table = rows_for(
+        source, detectors, [name for role, name in names.items() if role not in arrays]
+    )
+    names = {
+        r: kept[r] for r in ("weight", "count", "group") if r in kept and table.has(kept[r])
+    } | names
+    if arrays:
+        table = WithArrays(table, {f"<{role}>": values for role, values in arrays.items()})
+    text = labelling.positive if positive is None else positive_text(positive)
+    return table, Labelling(**names | {role: f"<{role}>" for role in arrays}, positive=text)

@@ -1,0 +1,1 @@
+"""A shipped rule against new rows."""

@@ -1,0 +1,162 @@
+"""Static figures, drawn from curves that are already computed."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from rocfuse.api.curve import Curve
+from rocfuse.api.point import Point
+from rocfuse.common.arrays import Array
+from rocfuse.common.errors import RocfuseError, check_share, missing_extra
+from rocfuse.common.files import atomic
+from rocfuse.common.wording import percent, printable
+from rocfuse.curve.bootstrap import corners_only, percentiles, tpr_at
+from rocfuse.curve.sweep import Sweep
+from rocfuse.fitting.overview import Overview
+
+try:
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import FuncFormatter
+except ImportError as error:
+    raise missing_extra("Plotting", "matplotlib") from error
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+FORMATS = ("png", "svg", "pdf")
+
+
+def draw(
+    curves: Sequence[Curve],
+    ax: Axes | None,
+    *,
+    hull: bool = False,
+    band: bool = False,
+    point: Point | None = None,
+    zoom: float = 1,
+    log: bool = False,
+) -> Axes:
+    ax = ax or new_axes()
+    grid = _grid([curve._sweep for curve in curves], zoom, log)
+    for place, curve in enumerate(curves):
+        label = f"{curve.name} (AUC {curve.auc:.3f}{', fitting rows' * (curve._rows == 'fitting')})"
+        style = ("-", "-.", ":")[place // 10 % 3]
+        (line,) = ax.plot(*path(curve._sweep, grid), style, linewidth=1.6, label=plain(label))
+        if band:
+            ends = percentiles(curve._sweep, lambda sweep: tpr_at(sweep, grid), 0.95, 400, 0)
+            name = "95% band, point by point" if len(curves) == 1 else None
+            ax.fill_between(
+                grid, ends[0], ends[1], color=line.get_color(), alpha=0.16, lw=0, label=name
+            )
+    if hull:
+        joint = curves[0].hull(*curves[1:])
+        ax.plot(
+            *path(joint._sweep, grid), "--", color="0.2", lw=1, label=f"hull (AUC {joint.auc:.3f})"
+        )
+    if point is not None:
+        _mark(ax, point, grid)
+    dress(ax, grid, log)
+    return ax
+
+
+def draw_overview(
+    view: Overview, ax: Axes | None, rule: tuple[float, float] | None, zoom: float, log: bool
+) -> Axes:
+    ax, grid = ax or new_axes(), _grid([view.shown], zoom, log)
+    if view.held:
+        ax.plot(*path(view.held, grid), color="C0", lw=2, zorder=4, label="combined, held-out rows")
+    rows = "fitting rows" if view.held else view.rows
+    ax.plot(
+        *path(view.fitting, grid),
+        "--" if view.held else "-",
+        color="C0",
+        lw=1.2,
+        zorder=3,
+        label=f"combined, {rows}",
+    )
+    ax.plot(
+        *path(view.hull, grid), "--", color="C1", lw=1.2, zorder=3, label="hull of the detectors"
+    )
+    for place, sweep in enumerate(view.singles.values()):
+        ax.plot(
+            *path(sweep, grid),
+            color="0.72",
+            lw=0.8,
+            label=None if place else f"each detector, {view.rows}",
+        )
+    if rule is not None:
+        ax.plot(max(rule[0], grid[0]), rule[1], "o", color="crimson", zorder=5, label="the rule")
+    dress(ax, grid, log)
+    return ax
+
+
+def _grid(sweeps: Sequence[Sweep], zoom: float, log: bool) -> Array:
+    if not check_share("zoom", zoom):
+        raise RocfuseError("zoom is the highest false-alarm rate shown, so it must be above 0.")
+    least = min(float(sweep.fpr[sweep.fpr > 0][0]) for sweep in sweeps)
+    return np.geomspace(min(least, zoom / 10) / 2, zoom, 201) if log else np.linspace(0, zoom, 201)
+
+
+def new_axes() -> Axes:
+    from matplotlib import pyplot
+
+    return pyplot.subplots(figsize=(6, 5.5), layout="constrained")[1]
+
+
+def path(whole: Sweep, grid: Array) -> tuple[Array, Array]:
+    """The curve's corners, and points between them: a straight line bends on a log axis."""
+    sweep = corners_only(whole)
+    between = np.setdiff1d(grid, sweep.fpr)
+    x, y = np.r_[sweep.fpr, between], np.r_[sweep.tpr, tpr_at(sweep, between)]
+    order = np.lexsort((y, x))
+    return x[order], y[order]
+
+
+def plain(text: str) -> str:
+    """Matplotlib reads $...$ as mathematics, and hides a label that starts with an underscore."""
+    text = printable(text).replace("$", r"\$")
+    return " " + text if text.startswith("_") else text
+
+
+def _mark(ax: Axes, point: Point, grid: Array) -> None:
+    if point.slope is not None:
+        style = {"color": "crimson", "linewidth": 0.9, "label": "equal cost"}
+        if math.isinf(point.slope):
+            ax.plot([point.fpr] * 2, [0, 1], **style)  # type: ignore[arg-type]
+        else:
+            ax.plot(grid, point.tpr + point.slope * (grid - point.fpr), **style)  # type: ignore[arg-type]
+    label = f"chosen: {percent(point.tpr)} at {percent(point.fpr)}"
+    ax.plot(max(point.fpr, grid[0]), point.tpr, "o", color="crimson", zorder=5, label=label)
+
+
+def dress(ax: Axes, grid: Array, log: bool) -> None:
+    ax.plot(grid, grid, ":", color="0.6", linewidth=1)
+    margin = 0 if log else grid[-1] / 100
+    ax.set(xscale="log" if log else "linear", xlim=(grid[0] - margin, grid[-1] + margin))
+    ax.set(ylim=(-0.01, 1.01), xlabel="False-alarm rate", ylabel="Detection rate")
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter(FuncFormatter(lambda share, _: percent(share)))
+    ax.grid(alpha=0.25)
+    ax.legend(loc="upper left" if log else "lower right", fontsize="small")
+
+
+def file_format(target: str) -> str:
+    kind = Path(target).suffix.lower().lstrip(".")
+    if kind not in FORMATS:
+        raise RocfuseError(f"Cannot draw to {target}. End its name with .png, .svg or .pdf.")
+    return kind
+
+
+def off_screen() -> Axes:
+    return Figure(figsize=(6.5, 6), layout="constrained").add_subplot()
+
+
+def save(ax: Axes, target: str) -> None:
+    assert isinstance(ax.figure, Figure)
+    with atomic(target) as stream:
+        ax.figure.savefig(stream, format=file_format(target), dpi=130)

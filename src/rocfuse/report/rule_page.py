@@ -1,0 +1,223 @@
+"""The page about a rule."""
+
+from __future__ import annotations
+
+import math
+import shlex
+
+import numpy as np
+
+from rocfuse.api.combination import Combination
+from rocfuse.common.errors import RocfuseError
+from rocfuse.common.wording import percent, points, printable
+from rocfuse.curve.areas import area
+from rocfuse.curve.bootstrap import tpr_at
+from rocfuse.estimators.short.conditions import Candidates
+from rocfuse.export.sql import to_sql
+from rocfuse.fitting.overview import Overview, overview
+from rocfuse.fitting.sides import Sides
+from rocfuse.report.chart import BLUE, DARK, ORANGE, RED, Series
+from rocfuse.report.page import Browser, Page, Section, warnings_section
+from rocfuse.rule.logic import condition
+from rocfuse.rule.record import Record
+from rocfuse.rule.text import ranked_rows
+
+DRAWN_DETECTORS = 100
+WEIGHED_DETECTORS = 60
+SHORT_SQL = 8000
+
+
+def rule_page(combination: Combination, record: Record, command: str | None = None) -> Page:
+    sides, aim = combination._sides, record.aim
+    budget = aim.max_fpr if aim and aim.max_fpr else max(record.fpr, 0.01)
+    view = overview(combination._full, budget)
+    prevalence = aim.prevalence if aim and aim.prevalence else sides.prevalence
+    prevalence = 0.5 if math.isnan(prevalence) else prevalence
+    costs = (
+        (aim.false_alarm_cost or 0, aim.miss_cost or 0)
+        if aim and aim.miss_cost is not None
+        else None
+    )
+    opening = [
+        _rule_section(record),
+        _catch_section(record, view, sides, prevalence),
+        _guarantee_section(record),
+    ]
+    browser = Browser(
+        view.shown.fpr,
+        view.shown.tpr,
+        view.rows,
+        command or fit_command(sides),
+        budget,
+        prevalence,
+        costs,
+    )
+    details = [
+        _evidence_section(sides, record),
+        _detector_section(sides, view, budget),
+        Section("How it was made", [" ".join(str(combination).split("\n"))]),
+        warnings_section(combination._notes),
+        _sql_section(record),
+    ]
+    tpr, fpr = percent(record.tpr), percent(record.fpr)
+    title = f"The rule catches {tpr} of positives, with {fpr} false alarms"
+    return Page(title, opening, _series(view, record, sides), browser, details)
+
+
+def fit_command(sides: Sides) -> str:
+    """For a page made in Python, where the file's name is not known."""
+    given = {role: name.strip("<>") for role, name in vars(sides.labelling).items() if name}
+    given |= {"seed": str(sides.seed)} if sides.seed else {}
+    given |= {"detectors": ",".join(sides.names)} if len(sides.names) <= 12 else {}
+    return "rocfuse fit FILE " + " ".join(
+        f"--{flag} {shlex.quote(value)}" for flag, value in given.items()
+    )
+
+
+def _rule_section(record: Record) -> Section:
+    first, *rest = record.text.split("\n")
+    how = "It raises an alarm when:"
+    if rest:
+        how = (
+            f"It weighs what all {len(record.decision.ranking.encoding)} detectors say, and raises "
+            "an alarm when that is enough likelier for a positive case than for a negative one:"
+        )
+    aim = f"The rule aims at {record.aim}. " if record.aim else ""
+    return Section("The rule", [aim + how], code=printable(first[:5000]))
+
+
+def _catch_section(record: Record, view: Overview, sides: Sides, prevalence: float) -> Section:
+    name, single = next(iter(view.singles.items()))
+    alone, text = float(tpr_at(single, record.fpr)), [record.rates_text()]
+    rows = [("This rule", record.fpr, record.tpr), (f"{name} alone", record.fpr, alone)]
+    if not math.isnan(gain := record.tpr - alone):
+        more = f"{abs(gain) * prevalence * 10_000:,.0f} {'more' if gain >= 0 else 'fewer'}"
+        text.append(
+            f"With as many false alarms, the best single detector, {name}, catches "
+            f"{percent(alone)} "
+            f"on the {view.rows}. The rule's gain is {points(gain)} points: {more} positives "
+            "caught "
+            f"in 10,000 cases, when {percent(prevalence)} of cases are positive."
+        )
+    if (baseline := sides.baseline_rates()) is not None:
+        rows.append(("Your current rule", *baseline))
+    cells = [
+        [
+            who,
+            *(
+                f"{10_000 * share:,.0f}"
+                for share in (prevalence * tpr, prevalence * (1 - tpr), (1 - prevalence) * fpr)
+            ),
+        ]
+        for who, fpr, tpr in rows
+        if not math.isnan(fpr + tpr)
+    ]
+    return Section(
+        "What it catches",
+        [*text, *record.notes],
+        ["In 10,000 cases", "caught", "missed", "false alarms"],
+        cells,
+    )
+
+
+def _guarantee_section(record: Record) -> Section:
+    bounds, lines = record.certificate, record.guarantee_lines()
+    if bounds is None:
+        return Section(
+            "The guarantee", lines or ["The probabilities are known, so the rates are exact."]
+        )
+    sure = f"With {percent(bounds.confidence)} confidence"
+    text = [
+        f"{sure}, the rule raises false alarms on at most {percent(bounds.fpr_upper, 'up')} of new "
+        f"negative cases. {sure}, it catches at least {percent(bounds.tpr_lower, 'down')} of new "
+        f"positive ones. The evidence is {bounds.negatives:,} negatives and {bounds.positives:,} "
+        "positives that took no part in ranking the cases.",
+        *(line.strip().capitalize() + "." for line in lines[3:-2]),
+        " ".join(lines[-2:]),
+    ]
+    return Section("The guarantee", text)
+
+
+def _series(view: Overview, record: Record, sides: Sides) -> list[Series]:
+    series = [Series("the rule", np.array([record.fpr]), np.array([record.tpr]), RED, "point")]
+    if (baseline := sides.baseline_rates()) is not None:
+        fpr, tpr = np.array(baseline)[:, None]
+        series.append(Series("your current rule", fpr, tpr, DARK, "point"))
+    if view.held:
+        series.append(Series.of("combined, on held-out rows", view.held, BLUE))
+    fitted = "combined" if sides.known else "combined, on fitting rows (flattering)"
+    series.append(Series.of(fitted, view.fitting, BLUE, "dashed" if view.held else "solid"))
+    series.append(Series.of(f"hull of the detectors, on {view.rows}", view.hull, ORANGE, "dashed"))
+    singles = list(view.singles.items())
+    which = (
+        "each detector"
+        if len(singles) <= DRAWN_DETECTORS
+        else f"the {DRAWN_DETECTORS} best detectors"
+    )
+    return series + [
+        Series.of(name, sweep, legend=f"{which}, on {view.rows}")
+        for name, sweep in singles[:DRAWN_DETECTORS]
+    ]
+
+
+def _evidence_section(sides: Sides, record: Record) -> Section:
+    counts = sides.fitting
+    repeats = len(counts) * 3 < sum(counts.totals) or sides.known
+    if repeats and record.decision.ranking.encoding is counts.encoding:
+        caption, header, rows = ranked_rows(record.decision, counts)
+        return Section("Ranked patterns", [caption], header, rows)
+    found = Candidates.of(sides.exact)
+    fpr, tpr = found.shares @ found.met.T
+    best: dict[int, list[str]] = {}
+    for index in np.argsort(fpr - tpr, kind="stable").tolist():
+        own = found.conditions[index]
+        text = condition(found.counts.encoding.detectors[own.detector], own.levels[:-1]).text
+        best.setdefault(
+            own.detector, [text, percent(float(tpr[index])), percent(float(fpr[index]))]
+        )
+    caption = "Each detector's most telling condition on its own, on the fitting rows."
+    return Section(
+        "Strongest conditions",
+        [caption],
+        ["condition", "positives that meet it", "negatives that meet it"],
+        list(best.values())[:12],
+    )
+
+
+def _detector_section(sides: Sides, view: Overview, budget: float) -> Section:
+    from rocfuse.studies.subsets import gains
+
+    header = ["detector", f"catches alone, at {percent(budget)}", "area under its curve"]
+    rows = {
+        n: [n, percent(float(tpr_at(s, budget))), f"{area(s):.3f}"] for n, s in view.singles.items()
+    }
+    text = [f"Each detector alone is measured on the {view.rows}."]
+    if len(rows) > WEIGHED_DETECTORS or not sides.can_resample:
+        text.append("For what each adds to the others, run: rocfuse select" * sides.can_resample)
+        return Section(
+            "What each detector adds", list(filter(None, text)), header, list(rows.values())
+        )
+    text.append(
+        "What it adds is the detection lost when it alone is left out, cross-validated on the "
+        "fitting rows. Detectors that copy each other each seem to add nothing."
+    )
+    cells = [
+        [*rows[g.detector], f"{points(g.gain)} ({' to '.join(map(points, g.interval))})"]
+        for g in gains(sides.resamplable(), budget, sides.seed)
+    ]
+    return Section(
+        "What each detector adds", text, [*header, "adds, in points (95% interval)"], cells
+    )
+
+
+def _sql_section(record: Record) -> Section:
+    try:
+        sql = to_sql(record, "postgres", "cases", None)
+    except RocfuseError as error:
+        return Section("SQL", [str(error)])
+    others = "rocfuse export rule.json --to sql --dialect NAME"
+    if len(sql) > SHORT_SQL:
+        return Section("SQL", ["It is too long to show here. This writes it:"], code=others)
+    return Section(
+        "SQL", [f"For PostgreSQL. Click to select it all. For another database: {others}"], code=sql
+    )
