@@ -121,7 +121,7 @@ def test_a_large_rule_is_refused_and_its_compact_form_exports(agrees):
 
 @pytest.mark.parametrize("randomize", [False, True])
 def test_listed_patterns_lose_their_handicaps_as_in_the_library(agrees, randomize, monkeypatch):
-    monkeypatch.setattr("rocfuse.scorers.worst_case.MOST_PATTERNS", 0)
+    monkeypatch.setattr("rocfuse.scorers.gaps.MOST_PATTERNS", 0)
     rng = np.random.default_rng(0)
     combination = known(*rng.dirichlet(np.full(16, 2), size=2))
     rows = dict(zip(combination.detectors, map(list, zip(*product((0, 1, None), repeat=4)))))

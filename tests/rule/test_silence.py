@@ -31,7 +31,7 @@ def test_silence_does_not_satisfy_a_negated_or_exclusive_condition(table):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_with_known_probabilities_no_budget_gets_more_false_alarms(seed, monkeypatch):
-    monkeypatch.setattr("rocfuse.scorers.worst_case.MOST_PATTERNS", 0)  # as with many detectors
+    monkeypatch.setattr("rocfuse.scorers.gaps.MOST_PATTERNS", 0)  # as with many detectors
     h1, h0 = np.random.default_rng(seed).dirichlet(np.ones(16), size=2)
     combination, rows = known(h1, h0), columns(patterns(4))
     before = combination.score(rows)

@@ -22,8 +22,7 @@ from rocfuse.common.files import PathLike
 from rocfuse.common.wording import counted
 from rocfuse.encoding.detector import report
 from rocfuse.encoding.encoding import Encoding
-from rocfuse.estimators.estimate import Estimate
-from rocfuse.estimators.registry import estimator_named
+from rocfuse.estimators.estimate import Estimate, Options, estimator_named
 from rocfuse.fitting.origins import RankedRows
 from rocfuse.fitting.overview import overview
 from rocfuse.fitting.sides import Sides
@@ -168,7 +167,7 @@ class Combination:
 
     def _with_only(self, names: list[str]) -> Combination:
         sides = self._sides.only([name for name in self.detectors if name in names])
-        estimate = estimator_named(self._estimator)(sides.fitting, sides.seed)
+        estimate = estimator_named(self._estimator)(sides.fitting, Options(seed=sides.seed))
         return Combination(sides, estimate, self._estimator, self._notes)
 
     @cached_property

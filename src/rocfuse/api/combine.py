@@ -14,8 +14,7 @@ from rocfuse.counts.leaks import warn_of_leaks
 from rocfuse.counts.patterns import PatternCounts
 from rocfuse.counts.roles import Labelling
 from rocfuse.estimators import known
-from rocfuse.estimators.estimate import Estimate
-from rocfuse.estimators.registry import estimator_named
+from rocfuse.estimators.estimate import Estimate, Options, estimator_named
 from rocfuse.fitting.large import sampled_sides
 from rocfuse.fitting.sides import Sides, divide
 from rocfuse.ingest import choosing
@@ -79,7 +78,7 @@ def combine(
             sides = split.of_table(choose(source, labelling, detectors, exclude))
         sides = replace(sides, plan_fpr=budget)
         warn_of_leaks(sides.fitting)
-        return Combination(sides, estimate(sides.fitting, seed), estimator, notes)
+        return Combination(sides, estimate(sides.fitting, Options(seed=seed)), estimator, notes)
 
 
 @dataclass(frozen=True)

@@ -20,8 +20,7 @@ from rocfuse.common.arrays import Array, sum_by
 from rocfuse.common.errors import RocfuseError, check_share, warn
 from rocfuse.common.wording import printable, quoted
 from rocfuse.curve import areas, bootstrap, delong, reorder
-from rocfuse.curve.envelope import joint_hull
-from rocfuse.curve.hull import hull_of
+from rocfuse.curve.hull import hull_of, joint_hull
 from rocfuse.curve.sorting import turned
 from rocfuse.curve.sweep import Sweep
 from rocfuse.fitting.origins import JointHull, Made, Origin, RankedRows, RawScore

@@ -12,7 +12,7 @@ from rocfuse.api.curve import Curve
 from rocfuse.common.errors import RocfuseError, check_choice, option, warn
 from rocfuse.common.wording import percent, quoted, table
 from rocfuse.counts.roles import Labelling
-from rocfuse.curve import delong, envelope
+from rocfuse.curve import delong, hull
 from rocfuse.curve.areas import area
 from rocfuse.curve.sorting import pairs_won, sweep_of_rows, turned
 from rocfuse.curve.sweep import Sweep
@@ -190,6 +190,6 @@ def best_ranges(curves: Mapping[str, Curve] | Iterable[Curve]) -> BestRanges:
     sweeps = [curve._sweep for _, curve in named]
     by_fpr, by_slope = (
         [Lead(tuple(named[i][0] for i in who), low, high) for who, low, high in leaders(sweeps)]
-        for leaders in (envelope.leaders_by_fpr, envelope.leaders_by_slope)
+        for leaders in (hull.leaders_by_fpr, hull.leaders_by_slope)
     )
     return BestRanges(by_fpr, by_slope)

@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 
 from rocfuse.counts.patterns import PatternCounts
-from rocfuse.estimators.estimate import Estimate
+from rocfuse.estimators.estimate import Estimate, Options
 from rocfuse.estimators.ratios import ratio_scores
 from rocfuse.scorers.scorer import EXACT_SCALE, Lookup, Scorer
 
 
-def estimate(counts: PatternCounts, seed: int) -> Estimate:
+def estimate(counts: PatternCounts, options: Options) -> Estimate:
     counts = counts.merged()
     smoothed = counts.case_mass + 1
     # An unseen pattern has one case of each class. The totals shift every score alike.

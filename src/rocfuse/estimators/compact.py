@@ -7,8 +7,8 @@ import numpy as np
 from rocfuse.counts.patterns import PatternCounts, separation
 from rocfuse.encoding.binning import MAX_BINS, coarser
 from rocfuse.encoding.encoding import Encoding
-from rocfuse.estimators.auto.estimator import Size, estimate
-from rocfuse.estimators.estimate import Estimate
+from rocfuse.estimators.auto.estimator import estimate
+from rocfuse.estimators.estimate import Estimate, Options, Size
 
 MAX_DETECTORS = 200
 MAX_LEVELS = 3000
@@ -26,4 +26,4 @@ def compact_estimate(
     most = int(np.clip(MAX_LEVELS // shrink // max(many, 1), 8, MAX_BINS))
     smaller = counts.recoded(Encoding(coarser(detectors[i], totals[i], most) for i in kept))
     size = Size(max(10, 50 // shrink), 20_000 // shrink, max(16, 128 // shrink), 30_000 // shrink)
-    return smaller, estimate(smaller, seed, size)
+    return smaller, estimate(smaller, Options(seed=seed, size=size))

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from rocfuse.counts.patterns import PatternCounts
-from rocfuse.estimators.estimate import Estimate
+from rocfuse.estimators.estimate import Estimate, Options
 from rocfuse.estimators.ratios import ratio_scores
 from rocfuse.scorers.scorer import EXACT_SCALE, Lookup, Scorer
 
 
-def estimate(counts: PatternCounts, seed: int) -> Estimate:
+def estimate(counts: PatternCounts, options: Options) -> Estimate:
     mass = (counts := counts.merged() if counts.tags else counts).rate_mass
     scores = ratio_scores(mass[0], mass[1], tuple(mass.sum(axis=1)))
     scorer = Scorer(EXACT_SCALE, lookup=Lookup(counts.keys, scores))

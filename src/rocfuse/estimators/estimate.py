@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import importlib
 from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
 
+from rocfuse.common.errors import check_choice
 from rocfuse.counts.patterns import PatternCounts
 from rocfuse.curve.sweep import Sweep
+from rocfuse.scorers.gaps import choose_stand_ins
 from rocfuse.scorers.ranking import Ranking
 from rocfuse.scorers.scorer import Scorer
-from rocfuse.scorers.stand_ins import choose_stand_ins
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,5 +27,40 @@ class Estimate:
         return Ranking(counts.encoding, self.scorer, partial(choose_stand_ins, self.scorer, counts))
 
 
+@dataclass(frozen=True)
+class Size:
+    """How large a scorer may grow. The defaults keep a saved rule under 10 MB."""
+
+    trees: int = 200
+    leaves: int = 500_000
+    rounds: int = 160
+    lookup_bytes: int = 2_000_000
+
+
+@dataclass(frozen=True)
+class Options:
+    """All that an estimator is told besides the counts. Each reads the fields that concern it."""
+
+    seed: int = 0
+    size: Size = Size()
+    population: int = 300
+    generations: int = 30
+
+
 class Estimator(Protocol):
-    def __call__(self, counts: PatternCounts, seed: int) -> Estimate: ...
+    def __call__(self, counts: PatternCounts, options: Options) -> Estimate: ...
+
+
+_MODULES = {
+    "auto": "auto.estimator",
+    "counts": "counted",
+    "add-one": "add_one",
+    "independent": "independent",
+    "genetic": "genetic.estimator",
+}
+
+
+def estimator_named(name: str) -> Estimator:
+    check_choice("estimator", name, tuple(_MODULES))
+    estimate: Estimator = importlib.import_module(f"rocfuse.estimators.{_MODULES[name]}").estimate
+    return estimate

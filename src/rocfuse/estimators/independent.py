@@ -9,12 +9,12 @@ import numpy as np
 from rocfuse.common.arrays import Array
 from rocfuse.counts.patterns import PatternCounts
 from rocfuse.encoding.detector import Detector
-from rocfuse.estimators.estimate import Estimate
+from rocfuse.estimators.estimate import Estimate, Options
 from rocfuse.estimators.ratios import exact_log
 from rocfuse.scorers.scorer import EXACT_SCALE, Additive, Scorer
 
 
-def estimate(counts: PatternCounts, seed: int) -> Estimate:
+def estimate(counts: PatternCounts, options: Options) -> Estimate:
     totals = map(_smoothed, counts.encoding, counts.level_totals(counts.case_mass))
     tables = tuple(map(_log_ratios, totals))
     scorer = Scorer(EXACT_SCALE, terms=(Additive(tables),))

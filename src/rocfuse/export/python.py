@@ -11,7 +11,8 @@ from rocfuse.encoding.detector import Detector
 from rocfuse.rule.decision import Decision
 from rocfuse.rule.program import listed_scores
 from rocfuse.scorers.formula import TINY
-from rocfuse.scorers.ranking import FLOOR, StandIn
+from rocfuse.scorers.gaps import StandIn
+from rocfuse.scorers.ranking import FLOOR
 from rocfuse.scorers.scorer import Term
 from rocfuse.scorers.trees import Trees
 

@@ -13,7 +13,8 @@ from rocfuse.export.dialects import Dialect
 from rocfuse.rule.decision import Decision
 from rocfuse.rule.program import listed_scores
 from rocfuse.scorers.formula import TINY, Formula, fold
-from rocfuse.scorers.ranking import FLOOR, StandIn
+from rocfuse.scorers.gaps import StandIn
+from rocfuse.scorers.ranking import FLOOR
 from rocfuse.scorers.scorer import Additive, Stairs, Term
 from rocfuse.scorers.trees import LEAF, Trees
 

@@ -19,7 +19,7 @@ from rocfuse.ingest.raw_column import Grades
 from rocfuse.rule import one_detector
 from rocfuse.rule.decision import Decision
 from rocfuse.rule.logic import name_of
-from rocfuse.rule.profile import Profile
+from rocfuse.rule.record import Profile
 from rocfuse.rule.text import logic_text, rule_text
 from rocfuse.scorers.ranking import Ranking
 from rocfuse.scorers.scored import Scored

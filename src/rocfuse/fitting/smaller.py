@@ -38,9 +38,9 @@ def _fits_in_sql(ranking: Ranking) -> bool:
 
 def shortened(full: Thresholder, aim: Aim, confidence: float | None, max_terms: int) -> Record:
     """An OR of ANDs with at most so many conditions in all."""
-    from rocfuse.estimators.auto.training import careful_threads
-    from rocfuse.estimators.short.conditions import Candidates
+    from rocfuse.estimators.short.candidates import Candidates
     from rocfuse.estimators.short.ladder import Ladder
+    from rocfuse.estimators.training import careful_threads
 
     with careful_threads():
         candidates = Candidates.of(full.sides.exact)

@@ -13,8 +13,7 @@ from rocfuse.curve.sweep import Sweep
 from rocfuse.estimators.estimate import Estimate
 from rocfuse.fitting.sides import Sides
 from rocfuse.rule.decision import Decision
-from rocfuse.rule.profile import Profile
-from rocfuse.rule.record import Record
+from rocfuse.rule.record import Profile, Record
 from rocfuse.rule.remarks import GROUP_AVERAGES, remarks
 from rocfuse.rule.text import rule_text
 from rocfuse.scorers.scored import Scored

@@ -12,7 +12,7 @@ from rocfuse.common.errors import RocfuseError
 from rocfuse.common.wording import percent, points, printable
 from rocfuse.curve.areas import area
 from rocfuse.curve.bootstrap import tpr_at
-from rocfuse.estimators.short.conditions import Candidates
+from rocfuse.estimators.short.candidates import Candidates
 from rocfuse.export.sql import to_sql
 from rocfuse.fitting.overview import Overview, overview
 from rocfuse.fitting.sides import Sides

@@ -13,7 +13,8 @@ from rocfuse.encoding.column import Column
 from rocfuse.encoding.detector import Detector
 from rocfuse.encoding.encoding import Encoding
 from rocfuse.rule.decision import Decision
-from rocfuse.scorers.ranking import Ranking, StandIn
+from rocfuse.scorers.gaps import StandIn
+from rocfuse.scorers.ranking import Ranking
 from rocfuse.scorers.scorer import Additive, Scorer
 
 

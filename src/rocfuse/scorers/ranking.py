@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,9 +15,9 @@ from rocfuse.curve.sweep import Sweep
 from rocfuse.encoding.encoding import Encoding
 from rocfuse.encoding.keys import DENSE, distinct
 from rocfuse.scorers.formula import Formula
+from rocfuse.scorers.gaps import StandIn, can_list_gaps, with_gaps, worst_case
 from rocfuse.scorers.scorer import Additive, Lookup, Scorer, Term
 from rocfuse.scorers.trees import Trees
-from rocfuse.scorers.worst_case import can_list_gaps, with_gaps, worst_case
 
 FLOOR = -(2**52)  # below every real score, and still exact as a float
 
@@ -27,13 +26,6 @@ _TERMS: dict[str, Callable[[Document, Encoding], Term]] = {
     "formula": Formula.from_json,
     "trees": Trees.from_json,
 }
-
-
-class StandIn(NamedTuple):
-    """For a detector that is missing for the first time: its level, and what the row loses."""
-
-    level: int
-    handicap: int = 0
 
 
 @dataclass(frozen=True, eq=False)

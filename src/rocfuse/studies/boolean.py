@@ -9,7 +9,7 @@ import numpy as np
 
 from rocfuse.common.arrays import Array
 from rocfuse.curve.hull import hull_points
-from rocfuse.estimators.short.conditions import joint_rates
+from rocfuse.estimators.short.candidates import joint_rates
 
 MAX_ROUNDS = 10
 MAX_FOLDINGS = 400  # over all rounds, so that very many detectors get a single one

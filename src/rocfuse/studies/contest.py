@@ -16,7 +16,7 @@ from rocfuse.counts.split import folds, groups_of
 from rocfuse.curve.areas import area_between
 from rocfuse.curve.sweep import SLACK
 from rocfuse.estimators.auto.samples import Sample, pooled
-from rocfuse.estimators.auto.training import careful_threads
+from rocfuse.estimators.training import careful_threads
 from rocfuse.studies.resampling import resampled, sweeper, with_interval
 from rocfuse.studies.rivals import RIVALS, Training
 

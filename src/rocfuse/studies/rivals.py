@@ -20,12 +20,12 @@ from rocfuse.counts.patterns import PatternCounts
 from rocfuse.counts.split import draw, folds
 from rocfuse.curve import reorder
 from rocfuse.curve.areas import mean_detection
-from rocfuse.curve.envelope import joint_hull
+from rocfuse.curve.hull import joint_hull
 from rocfuse.curve.sweep import Sweep
 from rocfuse.estimators.alone import level_scores, level_sweep
 from rocfuse.estimators.auto.features import additive_basis
 from rocfuse.estimators.auto.tree_space import TreeSpace
-from rocfuse.estimators.registry import estimator_named
+from rocfuse.estimators.estimate import Options, estimator_named
 from rocfuse.studies.boolean import iterated_combination
 
 DEFAULT = "rocfuse"
@@ -80,7 +80,7 @@ Rival: TypeAlias = Callable[[Training], Array]
 
 
 def _estimator(name: str, training: Training, **options: Any) -> Array:
-    scorer = estimator_named(name)(training.counts, training.seed, **options).scorer
+    scorer = estimator_named(name)(training.counts, Options(seed=training.seed, **options)).scorer
     return scorer.score(training.every.keys, training.every.encoding)
 
 

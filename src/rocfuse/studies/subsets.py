@@ -19,8 +19,8 @@ from rocfuse.encoding.keys import distinct
 from rocfuse.estimators.auto.additive import AdditiveMember
 from rocfuse.estimators.auto.forest import ForestMember
 from rocfuse.estimators.auto.samples import FOLDS, make_folds, pooled
-from rocfuse.estimators.auto.training import careful_threads
 from rocfuse.estimators.auto.tree_space import TreeSpace
+from rocfuse.estimators.training import careful_threads
 from rocfuse.studies.resampling import resampled, sweeper, with_interval
 
 Subset: TypeAlias = frozenset[int]

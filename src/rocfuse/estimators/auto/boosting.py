@@ -8,8 +8,8 @@ from sklearn.ensemble import GradientBoostingClassifier
 from rocfuse.common.arrays import Array
 from rocfuse.estimators.auto.member import only_the_best
 from rocfuse.estimators.auto.samples import Sample
-from rocfuse.estimators.auto.training import own_input
 from rocfuse.estimators.auto.tree_space import TreeSpace
+from rocfuse.estimators.training import own_input
 from rocfuse.scorers.scorer import Term
 
 STAGES = 4  # each has twice the trees of the one before

@@ -20,23 +20,13 @@ from rocfuse.estimators.auto.forest import ForestMember
 from rocfuse.estimators.auto.member import Member
 from rocfuse.estimators.auto.samples import FOLDS, Fold, Sample, make_folds, most_examples, pooled
 from rocfuse.estimators.auto.shrinkage import LEAST_CASES, best_strength, shrunk
-from rocfuse.estimators.auto.training import careful_threads
 from rocfuse.estimators.auto.tree_space import TreeSpace
-from rocfuse.estimators.estimate import Estimate
+from rocfuse.estimators.estimate import Estimate, Options, Size
+from rocfuse.estimators.training import careful_threads
 from rocfuse.scorers.scorer import Lookup, Scorer
 
 SCALE = 2**16
 TABULATED = 4096  # with no more possible patterns than this, the rule simply lists them all
-
-
-@dataclass(frozen=True)
-class Size:
-    """How large the scorer may grow. The defaults keep a saved rule under 10 MB."""
-
-    trees: int = 200
-    leaves: int = 500_000
-    rounds: int = 160
-    lookup_bytes: int = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,12 +38,12 @@ class Recipe:
     out_of_fold: Sweep | None = None
 
 
-def estimate(counts: PatternCounts, seed: int, size: Size | None = None) -> Estimate:
+def estimate(counts: PatternCounts, options: Options) -> Estimate:
     patterns = counts.merged()
     if len(patterns) == 1:
         return Estimate(Scorer(SCALE), "nothing: the detectors never vary in the fitting rows")
     with careful_threads():
-        rng, size = seeded(seed, "auto"), size or Size()
+        rng, size = seeded(options.seed, "auto"), options.size
         members = _members(patterns, size)
         recipe = _recipe(members, counts, len(patterns), rng)
         smooth = _blend(members, recipe, patterns, rng)

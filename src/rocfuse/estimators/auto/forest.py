@@ -12,8 +12,8 @@ from sklearn.tree import ExtraTreeRegressor
 from rocfuse.common.arrays import Array
 from rocfuse.estimators.auto.member import only_the_best
 from rocfuse.estimators.auto.samples import Sample
-from rocfuse.estimators.auto.training import own_input
 from rocfuse.estimators.auto.tree_space import TreeSpace
+from rocfuse.estimators.training import own_input
 from rocfuse.scorers.scorer import Stairs, Term
 
 DAMPINGS = np.array([0.0, 2, 8, 32])

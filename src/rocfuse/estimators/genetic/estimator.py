@@ -14,7 +14,7 @@ from rocfuse.curve.hull import hull_of, hull_points
 from rocfuse.curve.sweep import Sweep
 from rocfuse.encoding.detector import Detector
 from rocfuse.estimators.auto.samples import Sample
-from rocfuse.estimators.estimate import Estimate
+from rocfuse.estimators.estimate import Estimate, Options
 from rocfuse.estimators.genetic.evolution import Tokens, champions
 from rocfuse.scorers.formula import Formula, evaluate, written
 from rocfuse.scorers.scorer import Scorer, Stairs
@@ -25,15 +25,17 @@ LINK_STEPS = 1000
 TOKEN_COST = 2e-5  # area; of two expressions that rank alike, the shorter wins
 
 
-def estimate(
-    counts: PatternCounts, seed: int, population: int = 300, generations: int = 30
-) -> Estimate:
-    rng = seeded(seed, "genetic")
+def estimate(counts: PatternCounts, options: Options) -> Estimate:
+    rng = seeded(options.seed, "genetic")
     inputs = list(map(_inputs, counts.encoding, counts.level_totals(counts.case_mass)))
     validation = folds(counts, 3, rng)[0] if min(counts.totals) >= 6 else None
     evolving = counts if validation is None else counts.part(counts.cases - validation)
     found = champions(
-        len(inputs), _fitness(evolving, inputs, rng, hull=True), seed, population, generations
+        len(inputs),
+        _fitness(evolving, inputs, rng, hull=True),
+        options.seed,
+        options.population,
+        options.generations,
     )
     # The plain area chooses, since a hull of the validation cases would fit them once more.
     judge = _fitness(

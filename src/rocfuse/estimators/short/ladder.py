@@ -13,14 +13,14 @@ from typing import TypeVar
 import numpy as np
 
 from rocfuse.encoding.encoding import Encoding
-from rocfuse.estimators.short.conditions import Candidates, Condition
+from rocfuse.estimators.short.candidates import Candidates, Condition
 from rocfuse.estimators.short.search import Clauses, Search, size, with_clause
 from rocfuse.rule.decision import Decision
 from rocfuse.rule.logic import Phrase, condition, join
-from rocfuse.scorers.ranking import Ranking, StandIn
+from rocfuse.scorers.gaps import StandIn, with_gaps
+from rocfuse.scorers.ranking import Ranking
 from rocfuse.scorers.scorer import Scorer, Stairs
 from rocfuse.scorers.trees import LEAF, Trees, View
-from rocfuse.scorers.worst_case import with_gaps
 
 MAX_RUNGS = 40  # on each side of the rule that the search found
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from rocfuse.common.arrays import Array
 from rocfuse.common.progress import tracked
-from rocfuse.estimators.short.conditions import Candidates, joint_rates
+from rocfuse.estimators.short.candidates import Candidates, joint_rates
 
 Clauses: TypeAlias = tuple[tuple[int, ...], ...]
 """Alarm when all the conditions of any one clause are met. Conditions go by their index."""

@@ -1,18 +1,53 @@
 """What to do when a detector that never failed before gives no answer.
 
-It takes its quietest level. Where detectors interact, even that can lift some negatives, so the
-row also loses just enough points that no usual budget gets more false alarms than before.
+With few patterns, the row scores the lowest that any value there would give. Otherwise the detector
+takes its quietest level. Where detectors interact, even that can lift some negatives, so the row
+also loses just enough points that no usual budget gets more false alarms than before.
 """
 
 from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from rocfuse.common.arrays import Array
 from rocfuse.counts.patterns import PatternCounts
-from rocfuse.scorers.ranking import StandIn
-from rocfuse.scorers.scorer import Additive, Scorer
-from rocfuse.scorers.worst_case import can_list_gaps
+from rocfuse.encoding.encoding import Encoding
+from rocfuse.encoding.keys import distinct
+from rocfuse.scorers.scorer import Additive, Lookup, Scorer
+
+MOST_PATTERNS = 3**8  # gaps included; saved rules rely on it, so it may only grow
+MOST_AXES = 64  # NumPy's limit, which dead detectors could pass
+
+
+class StandIn(NamedTuple):
+    """For a detector that is missing for the first time: its level, and what the row loses."""
+
+    level: int
+    handicap: int = 0
+
+
+def with_gaps(encoding: Encoding) -> Encoding:
+    return Encoding(replace(detector, has_missing=True) for detector in encoding)
+
+
+def can_list_gaps(encoding: Encoding) -> bool:
+    return len(encoding) <= MOST_AXES and with_gaps(encoding).space <= MOST_PATTERNS
+
+
+def worst_case(scorer: Scorer, encoding: Encoding) -> Scorer:
+    """Lists every pattern of `with_gaps(encoding)`."""
+    keys = encoding.layout.pack(encoding.every_pattern())
+    scores = scorer.score(keys, encoding).reshape(encoding.sizes)
+    for axis, detector in enumerate(encoding):
+        if not detector.has_missing:
+            scores = np.concatenate([scores, scores.min(axis, keepdims=True)], axis)
+    wider = with_gaps(encoding)
+    keys, place = distinct(wider.layout.pack(wider.every_pattern()))
+    return Scorer(scorer.scale, lookup=Lookup(keys, scores.ravel()[np.argsort(place)]))
+
 
 TRIAL_ROWS = 40_000  # over all detectors and levels
 RANKED_NEGATIVES = 10_000
