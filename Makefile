@@ -16,6 +16,7 @@ lint: $(VENV)/installed-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 paper: $(VENV)/installed-plot
 	$(BIN)/python examples/paper_experiment.py

@@ -17,6 +17,12 @@ os.environ.setdefault("MPLBACKEND", "agg")
 ROOT = Path(__file__).parents[1]
 
 
+def pytest_configure(config):
+    # Deselected, because a skip means that something is missing.
+    if not os.environ.get("CI") and not config.option.markexpr:
+        config.option.markexpr = "not slow"
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     report = yield
