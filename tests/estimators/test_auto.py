@@ -6,9 +6,9 @@ from sklearn.metrics import roc_auc_score
 
 import rocfuse
 from rocfuse.estimators.auto.boosting import BoostingMember
+from rocfuse.estimators.auto.features import TreeFeatures
 from rocfuse.estimators.auto.forest import ForestMember
 from rocfuse.estimators.auto.samples import Sample
-from rocfuse.estimators.auto.tree_space import TreeSpace
 from tests.worlds import TABLE_1B, columns, drawn, mixed_table, patterns, verdict_table
 
 
@@ -56,9 +56,9 @@ def test_the_same_seed_gives_the_same_rule_on_any_number_of_threads(mixed, monke
 def test_exported_trees_score_as_scikit_learn_does(mixed, kind):
     counts = mixed._sides.fitting
     member = (
-        kind(TreeSpace(counts), 24, 2400)
+        kind(TreeFeatures(counts), 24, 2400)
         if kind is ForestMember
-        else kind(TreeSpace(counts), 5000, 24)
+        else kind(TreeFeatures(counts), 5000, 24)
     )
     model, every = member.fit(Sample.of(counts.cases), 0), np.arange(len(counts))
     term, constant = member.term(model, np.array([0, 0, 0, 1.0]), 1e6)

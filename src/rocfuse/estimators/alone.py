@@ -17,8 +17,8 @@ def level_scores(detector: Detector, cases: Array) -> Array:
     if detector.bins is None or not cases[:, :numbers].any(axis=1).all():
         return np.asarray(rate)
     order = np.arange(numbers, dtype=float)
-    rising = area(Sweep.of_masses(order, *cases[:, :numbers])) >= 0.5
-    order = order if rising else order[::-1]
+    if area(Sweep.of_masses(order, *cases[:, :numbers])) < 0.5:
+        order = order[::-1]
     middle = order[np.searchsorted(np.cumsum(cases.sum(axis=0)), cases[:, :numbers].sum() / 2)]
     return np.concatenate([order, np.full(detector.size - numbers, middle)])
 

@@ -7,7 +7,7 @@ import numpy as np
 from rocfuse.counts.patterns import PatternCounts, separation
 from rocfuse.encoding.binning import MAX_BINS, coarser
 from rocfuse.encoding.encoding import Encoding
-from rocfuse.estimators.auto.estimator import estimate
+from rocfuse.estimators.auto.blend import estimate
 from rocfuse.estimators.estimate import Estimate, Options, Size
 
 MAX_DETECTORS = 200
@@ -25,5 +25,10 @@ def compact_estimate(
     many = sum(detectors[index].size > 16 for index in kept)
     most = int(np.clip(MAX_LEVELS // shrink // max(many, 1), 8, MAX_BINS))
     smaller = counts.recoded(Encoding(coarser(detectors[i], totals[i], most) for i in kept))
-    size = Size(max(10, 50 // shrink), 20_000 // shrink, max(16, 128 // shrink), 30_000 // shrink)
+    size = Size(
+        trees=max(10, 50 // shrink),
+        leaves=20_000 // shrink,
+        rounds=max(16, 128 // shrink),
+        lookup_bytes=30_000 // shrink,
+    )
     return smaller, estimate(smaller, Options(seed=seed, size=size))

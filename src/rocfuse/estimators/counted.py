@@ -9,7 +9,9 @@ from rocfuse.scorers.scorer import EXACT_SCALE, Lookup, Scorer
 
 
 def estimate(counts: PatternCounts, options: Options) -> Estimate:
-    mass = (counts := counts.merged() if counts.tags else counts).rate_mass
+    if counts.tags:
+        counts = counts.merged()
+    mass = counts.rate_mass
     scores = ratio_scores(mass[0], mass[1], tuple(mass.sum(axis=1)))
     scorer = Scorer(EXACT_SCALE, lookup=Lookup(counts.keys, scores))
     return Estimate(scorer, "each pattern's own counts; an unseen pattern has a ratio of 1")

@@ -1,4 +1,4 @@
-"""What every estimator takes and gives."""
+"""What every estimator takes and gives, and the table of them all."""
 
 from __future__ import annotations
 
@@ -51,12 +51,13 @@ class Estimator(Protocol):
     def __call__(self, counts: PatternCounts, options: Options) -> Estimate: ...
 
 
+# Each module has a function `estimate`. It is imported on first use, since some are slow to load.
 _MODULES = {
-    "auto": "auto.estimator",
+    "auto": "auto.blend",
     "counts": "counted",
     "add-one": "add_one",
     "independent": "independent",
-    "genetic": "genetic.estimator",
+    "genetic": "genetic",
 }
 
 

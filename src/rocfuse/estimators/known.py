@@ -57,18 +57,23 @@ def of_rates(tpr: Sequence[float], fpr: Sequence[float]) -> tuple[PatternCounts,
             f"from_rates lists all 2^n patterns, so its limit is {MAX_RATES} detectors, and it got "
             f"{len(tpr)}. For more, pass labelled rows to combine(estimator='independent')."
         )
-    rates = [[check_share(name, r) for r in side] for name, side in (("fpr", fpr), ("tpr", tpr))]
-    mass = np.array([reduce(np.multiply.outer, np.c_[1 - r, r]).ravel() for r in np.array(rates)])
+    fpr = [check_share("fpr", rate) for rate in fpr]
+    tpr = [check_share("tpr", rate) for rate in tpr]
+    mass = np.array([_pattern_probabilities(np.array(rates)) for rates in (fpr, tpr)])
     counts = _as_counts(_verdicts(len(tpr)).every_pattern(), mass)
     if not mass.all():  # infinite ratios do not add
         return counts, _listed(counts)
-    exact = [[Fraction(str(rate)) for rate in side] for side in rates]
+    exact = [[Fraction(str(rate)) for rate in side] for side in (fpr, tpr)]
     tables = tuple(
         np.array([exact_log((1 - t) / (1 - f)), exact_log(t / f)])
         for f, t in zip(*exact, strict=True)
     )
     scorer = Scorer(EXACT_SCALE, terms=(Additive(tables),))
     return counts, Estimate(scorer, "known rates of independent detectors")
+
+
+def _pattern_probabilities(rates: Array) -> Array:
+    return np.ravel(reduce(np.multiply.outer, np.c_[1 - rates, rates]))
 
 
 def _verdicts(detectors: int) -> Encoding:
@@ -80,7 +85,9 @@ def _as_counts(levels: Array, mass: Array) -> PatternCounts:
     no_cases = np.zeros(mass.shape, np.int64)
     possible = mass.any(axis=0)
     keys = encoding.layout.pack(levels)[possible]
-    return PatternCounts(encoding, keys, no_cases[:, possible], mass[:, possible]).merged()
+    return PatternCounts(
+        encoding, keys, cases=no_cases[:, possible], weights=mass[:, possible]
+    ).merged()
 
 
 def _listed(counts: PatternCounts) -> Estimate:

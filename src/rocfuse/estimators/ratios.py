@@ -16,16 +16,17 @@ SAME_RATIO = 1e-13  # relative; weights and probabilities carry rounding errors,
 
 def ratio_scores(negatives: Array, positives: Array, totals: tuple[float, float]) -> Array:
     """Scores of (positives / their total) / (negatives / their total); x/0 is near-infinite."""
-    scores = np.where(positives > 0, NEAR_INFINITE, np.where(negatives > 0, -NEAR_INFINITE, 0))
+    scores = np.select([positives > 0, negatives > 0], [NEAR_INFINITE, -NEAR_INFINITE], 0)
     both = np.flatnonzero((positives > 0) & (negatives > 0))
     # The totals ride along as the pattern with a ratio of one, which must score exactly zero.
-    below, above = np.r_[negatives[both], totals[0]], np.r_[positives[both], totals[1]]
+    below = np.r_[negatives[both], totals[0]]
+    above = np.r_[positives[both], totals[1]]
     rank = _ranks(below, above)
     logs = np.zeros(rank.max() + 1)
     logs[rank] = np.log(above) - np.log(below)
     rounded = np.rint((logs - logs[rank[-1]]) * EXACT_SCALE).astype(np.int64)
     steps = np.arange(len(rounded))
-    apart = np.maximum.accumulate(rounded - steps) + steps
+    apart = np.maximum.accumulate(rounded - steps) + steps  # rounding must not tie two ranks
     scores[both] = (apart - apart[rank[-1]])[rank[:-1]]
     return scores
 
@@ -52,5 +53,6 @@ def _integer_log(number: int) -> int:
     total = 0
     for factor in range(2, 100):
         while number % factor == 0:
-            total, number = total + round(math.log(factor) * EXACT_SCALE), number // factor
+            total += round(math.log(factor) * EXACT_SCALE)
+            number //= factor
     return total + round(math.log(number) * EXACT_SCALE)

@@ -15,7 +15,7 @@ from rocfuse.counts.patterns import PatternCounts
 from rocfuse.counts.split import folds, groups_of
 from rocfuse.curve.areas import area_between
 from rocfuse.curve.sweep import SLACK
-from rocfuse.estimators.auto.samples import Sample, pooled
+from rocfuse.estimators.auto.samples import Sample
 from rocfuse.estimators.training import careful_threads
 from rocfuse.studies.resampling import resampled, sweeper, with_interval
 from rocfuse.studies.rivals import RIVALS, Training
@@ -60,7 +60,7 @@ def compare_methods(
     rng = seeded(seed, "compare")
     parts = folds(counts, FOLDS, rng)
     samples = [Sample.of(counts.case_mass / np.maximum(counts.cases, 1) * part) for part in parts]
-    every, fold_of = pooled(samples), np.repeat(np.arange(FOLDS), list(map(len, samples)))
+    every, fold_of = Sample.pooled(samples), np.repeat(np.arange(FOLDS), list(map(len, samples)))
     trainings = [
         Training(counts, counts.cases - parts[k] - parts[k - 1], max_fpr, seed)
         for k in range(FOLDS)

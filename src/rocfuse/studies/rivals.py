@@ -23,8 +23,8 @@ from rocfuse.curve.areas import mean_detection
 from rocfuse.curve.hull import joint_hull
 from rocfuse.curve.sweep import Sweep
 from rocfuse.estimators.alone import level_scores, level_sweep
-from rocfuse.estimators.auto.features import additive_basis
-from rocfuse.estimators.auto.tree_space import TreeSpace
+from rocfuse.estimators.auto.additive import additive_basis
+from rocfuse.estimators.auto.features import TreeFeatures
 from rocfuse.estimators.estimate import Options, estimator_named
 from rocfuse.studies.boolean import iterated_combination
 
@@ -147,14 +147,14 @@ def _stacking(make: Callable[[int], Any], linear: bool, training: Training) -> A
     every, cases = training.every, training.cases
     if linear:
         bases = (
-            additive_basis(d, n.sum(axis=0), False)
+            additive_basis(d, n.sum(axis=0), bends=False)
             for d, n in zip(every.encoding, training.totals, strict=True)
         )
         design = np.hstack(
             [basis[levels] for basis, levels in zip(bases, every.levels, strict=True)]
         )
     else:
-        design = TreeSpace(every).design(np.arange(len(every)))
+        design = TreeFeatures(every).design(np.arange(len(every)))
     if not design.shape[1]:  # every detector is dead
         return np.zeros(len(every))
     if cases.sum() > STACKING_ROWS:

@@ -17,9 +17,9 @@ from rocfuse.curve.areas import mean_detection
 from rocfuse.curve.bootstrap import tpr_at
 from rocfuse.encoding.keys import distinct
 from rocfuse.estimators.auto.additive import AdditiveMember
+from rocfuse.estimators.auto.features import TreeFeatures
 from rocfuse.estimators.auto.forest import ForestMember
-from rocfuse.estimators.auto.samples import FOLDS, make_folds, pooled
-from rocfuse.estimators.auto.tree_space import TreeSpace
+from rocfuse.estimators.auto.samples import FOLDS, Sample, make_folds
 from rocfuse.estimators.training import careful_threads
 from rocfuse.studies.resampling import resampled, sweeper, with_interval
 
@@ -43,7 +43,7 @@ class Trials:
         groups = [fold.groups for fold in made if fold.groups is not None]
         self.groups = np.concatenate(groups) if groups else None
         self._folds = [replace(f, train=f.train.thinned(TRAINING_EXAMPLES, rng)) for f in made]
-        self.test = pooled([fold.test for fold in self._folds])
+        self.test = Sample.pooled([fold.test for fold in self._folds])
         patterns = counts.merged()
         self._patterns = replace(
             patterns, tags={"entry": np.arange(len(patterns))}
@@ -79,7 +79,7 @@ class Trials:
             return np.zeros(len(self.test))
         additive, forest = (
             AdditiveMember(counts, np.array([0.3])),
-            ForestMember(TreeSpace(counts), 20, 8000),
+            ForestMember(TreeFeatures(counts), 20, 8000),
         )
         pattern = distinct(counts.keys)[1]
         first = np.unique(pattern, return_index=True)[1]

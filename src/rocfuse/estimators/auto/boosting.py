@@ -6,14 +6,14 @@ import numpy as np
 from sklearn.ensemble import GradientBoostingClassifier
 
 from rocfuse.common.arrays import Array
-from rocfuse.estimators.auto.member import only_the_best
-from rocfuse.estimators.auto.samples import Sample
-from rocfuse.estimators.auto.tree_space import TreeSpace
+from rocfuse.estimators.auto.features import TreeFeatures
+from rocfuse.estimators.auto.samples import Sample, only_the_best
 from rocfuse.estimators.training import own_input
 from rocfuse.scorers.scorer import Term
 
 STAGES = 4  # each has twice the trees of the one before
-FEW_CASES, FEW_ROUNDS = 1000, 64
+FEW_CASES = 1000  # below this, the trees are fewer and shallower
+FEW_ROUNDS = 64
 MAX_CELLS = 1_500_000  # examples times the features tried at a split
 
 Boosted = tuple[GradientBoostingClassifier, float]
@@ -23,14 +23,16 @@ class BoostingMember:
     name = "boosted trees"
     share = 0.15
 
-    def __init__(self, space: TreeSpace, cases: int, rounds: int) -> None:
-        self._space, self._small = space, cases < FEW_CASES
+    def __init__(self, features: TreeFeatures, cases: int, rounds: int) -> None:
+        self._features = features
+        self._small = cases < FEW_CASES
         self._rounds = min(rounds, FEW_ROUNDS) if self._small else rounds
         self._stops = [self._rounds >> halvings for halvings in range(STAGES)][::-1]
 
     def fit(self, sample: Sample, seed: int) -> Boosted:
-        features = self._space.design(sample.pattern[:0]).shape[1]
-        tried = max(round(features**0.5), 0 if self._small else min(round(0.3 * features), 6))
+        tried = round(len(self._features) ** 0.5)
+        if not self._small:
+            tried = max(tried, min(round(0.3 * len(self._features)), 6))
         sample = sample.thinned(MAX_CELLS // max(tried, 30), np.random.default_rng(seed))
         model = GradientBoostingClassifier(
             n_estimators=self._rounds,
@@ -41,14 +43,16 @@ class BoostingMember:
             min_weight_fraction_leaf=min(0.1, (3 if self._small else 10) / sample.weight.sum()),
             random_state=seed,
         )
-        design = self._space.design(sample.pattern)
+        design = self._features.design(sample.pattern)
         with own_input():
             model.fit(design, sample.label, sample.weight)
-        first = model.learning_rate * model.estimators_[0, 0].predict(design[:1])
-        return model, float((next(model.staged_decision_function(design[:1])) - first).item())
+        # The log odds before any tree are those after the first, less that tree's step.
+        first_step = model.learning_rate * model.estimators_[0, 0].predict(design[:1])
+        after_first = next(model.staged_decision_function(design[:1]))
+        return model, float((after_first - first_step).item())
 
     def log_odds(self, model: Boosted, patterns: Array) -> Array:
-        stages = model[0].staged_decision_function(self._space.design(patterns))
+        stages = model[0].staged_decision_function(self._features.design(patterns))
         return np.array([odds[:, 0] for done, odds in enumerate(stages, 1) if done in self._stops])
 
     def choose(self, losses: Array) -> Array:
@@ -60,4 +64,4 @@ class BoostingMember:
         # A Newton step on a nearly pure leaf can be absurdly large.
         steps = (np.clip(t.value[:, 0, 0] * boosted.learning_rate, -50, 50) for t in trees)
         values = (np.rint(step * scale) for step in steps)
-        return self._space.export(zip(trees, values, strict=True)), start * scale
+        return self._features.export(zip(trees, values, strict=True)), start * scale

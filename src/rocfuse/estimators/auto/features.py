@@ -1,55 +1,88 @@
-"""A detector's levels as numbers that models can learn from. None of this sees the labels."""
+"""A detector's levels as numbers that models can learn from. None of this sees the labels.
+
+`TreeFeatures` also knows the way back: from trees grown on those numbers to trees over levels.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from typing import Any
+
 import numpy as np
-from scipy.special import ndtri
 
 from rocfuse.common.arrays import Array
+from rocfuse.counts.patterns import PatternCounts
 from rocfuse.encoding.detector import Detector
-
-KNOTS = (0.1, 0.3, 0.5, 0.7, 0.9)
-GRADES = 8  # up to this many numbers, each also gets an indicator of its own
-
-
-def additive_basis(detector: Detector, cases: Array, bends: bool) -> Array:
-    """Shaped (levels, features). Bends are small beside the trend, so regularising straightens."""
-    numbers = len(detector.values)
-    columns = _indicators(detector, cases, most=200)
-    if numbers == 2:
-        columns.append(_on_numbers(detector, np.array([-0.5, 0.5]), 0))
-    elif numbers > 2:
-        rank = _ranks(cases[:numbers])
-        columns.append(_on_numbers(detector, ndtri(rank) / 2, 0))
-        if numbers <= GRADES and bends:
-            columns += [_on_numbers(detector, row / 2, 0) for row in np.eye(numbers)]
-        elif bends:
-            ramps = (np.clip((rank - knot) / 0.2, -0.5, 0.5) * 0.6 for knot in KNOTS)
-            columns += [_on_numbers(detector, ramp, 0) for ramp in ramps]
-    if not columns:
-        return np.zeros((detector.size, 0))
-    basis, share = np.array(columns).T, cases / cases.sum()
-    basis = basis - share @ basis
-    # Halfway to standardising: a rule that seldom fires may weigh more, but not without limit.
-    spread = np.sqrt(share @ basis**2 + 5 / cases.sum())
-    return np.asarray(basis / np.sqrt(2 * spread))
+from rocfuse.scorers.scorer import Stairs
+from rocfuse.scorers.trees import LEAF, Trees, View
 
 
-def tree_positions(detector: Detector, cases: Array) -> list[Array]:
+class TreeFeatures:
+    def __init__(self, counts: PatternCounts) -> None:
+        self._levels = counts.levels
+        self._features = [
+            (index, position.astype(np.float32))
+            for index, cases in enumerate(counts.level_totals())
+            for position in _positions(counts.encoding.detectors[index], cases.sum(axis=0))
+        ]
+
+    def __len__(self) -> int:
+        return len(self._features)
+
+    def design(self, patterns: Array) -> Array:
+        """Column by column in memory, which is how a tree reads it."""
+        design = np.empty((len(self), len(patterns)), np.float32)
+        for row, (detector, position) in zip(design, self._features, strict=True):
+            position.take(self._levels[detector][patterns], out=row)
+        return design.T
+
+    def export(self, grown: Iterable[tuple[Any, Array]], link: Stairs | None = None) -> Trees:
+        """From each fitted `tree_` and an integer value for each of its nodes."""
+        nodes = [(tree, values, _preorder(tree)) for tree, values in grown]
+        feature = np.concatenate([tree.feature[order] for tree, _, order in nodes])
+        threshold = np.concatenate([tree.threshold[order] for tree, _, order in nodes])
+        number = np.concatenate([values[order] for _, values, order in nodes]).astype(np.int64)
+        view = np.full(len(feature), LEAF)
+        views: list[View] = []
+        cut = np.unique(feature[feature >= 0]).tolist()
+        for used in cut or [0]:  # trees that never split still need one view
+            detector, position = self._features[used]
+            steps, step_of_level = np.unique(position, return_inverse=True)
+            splits = np.flatnonzero(feature == used)
+            view[splits] = len(views)
+            number[splits] = np.searchsorted(steps, threshold[splits], "right") - 1
+            views.append(View(detector, step_of_level.astype(np.int32)))
+        return Trees(tuple(views), view, number, link)
+
+
+def _preorder(tree: Any) -> list[int]:
+    left = tree.children_left.tolist()
+    right = tree.children_right.tolist()
+    order = []
+    waiting = [0]
+    while waiting:
+        node = waiting.pop()
+        order.append(node)
+        if left[node] >= 0:
+            waiting += right[node], left[node]
+    return order
+
+
+def _positions(detector: Detector, cases: Array) -> list[Array]:
     """For each feature that trees may cut, where each level lies on it."""
     numbers = len(detector.values)
     if numbers == 2 and not detector.words:  # an abstention lies between no and yes
-        return [_on_numbers(detector, np.array([0.0, 1.0]), 0.5)]
-    columns = _indicators(detector, cases, most=24)
+        return [on_numbers(detector, np.array([0.0, 1.0]), 0.5)]
+    columns = indicators(detector, cases, most=24)
     if numbers > 1:
         # Random cuts should find both the crowded stretches and the wide gaps of a score.
-        rank = _ranks(cases[:numbers])
+        rank = ranks(cases[:numbers])
         position = (rank + _stretched(detector.values, rank)) / 2
-        columns.append(_on_numbers(detector, position, float(np.interp(0.5, rank, position))))
+        columns.append(on_numbers(detector, position, float(np.interp(0.5, rank, position))))
     return columns
 
 
-def _indicators(detector: Detector, cases: Array, most: int) -> list[Array]:
+def indicators(detector: Detector, cases: Array, most: int) -> list[Array]:
     """For the commonest of the levels that are not numbers."""
     others = np.arange(len(detector.values), detector.size)
     if detector.size <= 2:
@@ -58,11 +91,13 @@ def _indicators(detector: Detector, cases: Array, most: int) -> list[Array]:
     return [(np.arange(detector.size) == level).astype(float) for level in commonest]
 
 
-def _on_numbers(detector: Detector, values: Array, elsewhere: float) -> Array:
+def on_numbers(detector: Detector, values: Array, elsewhere: float) -> Array:
+    """A feature with `values` at the levels that are numbers."""
     return np.concatenate([values, np.full(detector.size - len(values), elsewhere)])
 
 
-def _ranks(cases: Array) -> Array:
+def ranks(cases: Array) -> Array:
+    """Each level's middle quantile, strictly between 0 and 1."""
     return np.asarray((np.cumsum(cases) - cases / 2 + 0.5) / (cases.sum() + 1))
 
 

@@ -10,9 +10,8 @@ from scipy.special import expit, logit
 from sklearn.tree import ExtraTreeRegressor
 
 from rocfuse.common.arrays import Array
-from rocfuse.estimators.auto.member import only_the_best
-from rocfuse.estimators.auto.samples import Sample
-from rocfuse.estimators.auto.tree_space import TreeSpace
+from rocfuse.estimators.auto.features import TreeFeatures
+from rocfuse.estimators.auto.samples import Sample, only_the_best
 from rocfuse.estimators.training import own_input
 from rocfuse.scorers.scorer import Stairs, Term
 
@@ -29,11 +28,13 @@ class ForestMember:
     name = "a forest"
     share = 0.35
 
-    def __init__(self, space: TreeSpace, trees: int, leaves: int) -> None:
-        self._space, self._trees, self._leaves = space, trees, leaves
+    def __init__(self, features: TreeFeatures, trees: int, leaves: int) -> None:
+        self._features = features
+        self._trees = trees
+        self._leaves = leaves
 
     def fit(self, sample: Sample, seed: int) -> Forest:
-        tried = self._space.design(sample.pattern[:0]).shape[1] ** 0.5
+        tried = len(self._features) ** 0.5
         sample = sample.thinned(int(MAX_CELLS / max(tried, 20)), np.random.default_rng(seed))
         most = self._leaves // self._trees
         new_tree = partial(
@@ -43,7 +44,8 @@ class ForestMember:
             min_samples_leaf=max(1, len(sample) // (5 * most)),
             random_state=np.random.RandomState(seed),  # it moves on, so every tree differs
         )
-        design, label = self._space.design(sample.pattern), sample.label.astype(float)
+        design = self._features.design(sample.pattern)
+        label = sample.label.astype(float)
         weight = None if (sample.weight == 1).all() else sample.weight
         # On small tables, ExtraTreesClassifier spends longer on cloning and checks than on trees.
         with own_input():
@@ -54,7 +56,7 @@ class ForestMember:
 
     def log_odds(self, model: Forest, patterns: Array) -> Array:
         trees, prevalence = model
-        design = np.ascontiguousarray(self._space.design(patterns))
+        design = np.ascontiguousarray(self._features.design(patterns))
         total = np.zeros((len(DAMPINGS), len(patterns)))
         for tree in trees:
             total += _damped_rates(tree.tree_, DAMPINGS)[:, tree.apply(design, check_input=False)]
@@ -65,11 +67,12 @@ class ForestMember:
 
     def term(self, model: Forest, settings: Array, scale: float) -> tuple[Term, float]:
         forest, prevalence = model
-        damping, trees = DAMPINGS[settings > 0], [member.tree_ for member in forest]
+        damping = DAMPINGS[settings > 0]
+        trees = [member.tree_ for member in forest]
         steps = LEAF_STEPS * max(1, min(1000, round(0.02 / prevalence)))  # rare positives need more
         values = (np.rint(_damped_rates(tree, damping)[0] * steps) for tree in trees)
         link = _link(steps * self._trees, prevalence, scale)
-        return self._space.export(zip(trees, values, strict=True), link), 0.0
+        return self._features.export(zip(trees, values, strict=True), link), 0.0
 
 
 def _damped_rates(tree: Any, dampings: Array) -> Array:
@@ -78,13 +81,15 @@ def _damped_rates(tree: Any, dampings: Array) -> Array:
     This is hierarchical shrinkage (Agarwal and others, 2022). It smooths a grown tree without
     growing it again.
     """
-    rate, cases = tree.value[:, 0, 0], tree.weighted_n_node_samples
+    rate = tree.value[:, 0, 0]
+    cases = tree.weighted_n_node_samples
     splits = np.flatnonzero(tree.children_left >= 0)
     parent = np.zeros(tree.node_count, np.intp)
     parent[tree.children_left[splits]] = parent[tree.children_right[splits]] = splits
     change = (rate - rate[parent]) / (1 + dampings[:, None] / cases[parent])
     while parent.any():  # sums each path to the root, doubling its reach at every pass
-        change, parent = change + change.take(parent, axis=1), parent[parent]
+        change = change + change.take(parent, axis=1)
+        parent = parent[parent]
     return np.asarray(np.clip(rate[0] + change, 0, 1))
 
 

@@ -53,10 +53,10 @@ class Candidates:
         met = [c.levels.take(counts.levels[c.detector][patterns]) for c in conditions]
         shares = mass / mass.sum(axis=1, keepdims=True)
         return cls(
-            counts,
-            conditions,
-            np.array(met, np.float32).reshape(-1, len(patterns)),
-            shares.astype(np.float32),
+            counts=counts,
+            conditions=conditions,
+            met=np.array(met, np.float32).reshape(-1, len(patterns)),
+            shares=shares.astype(np.float32),
         )
 
 
@@ -90,11 +90,11 @@ def _rounded(detector: Detector, cases: Array, most: int) -> Detector:
         bins = detector.bins[marks]
     else:
         slack = np.diff(np.r_[0, marks, len(detector.values) - 2]) // 4
-        lows, highs = detector.values[marks - slack[:-1]], detector.values[marks + 1 + slack[1:]]
+        lows = detector.values[marks - slack[:-1]]
+        highs = detector.values[marks + 1 + slack[1:]]
         bins = np.unique(list(map(_roundest, lows.tolist(), highs.tolist())))
-    firsts = np.searchsorted(detector.values, bins)
-    bins, firsts = (array[np.unique(firsts, return_index=True)[1]] for array in (bins, firsts))
-    return replace(kept, values=detector.values[np.r_[0, firsts]], bins=bins)
+    firsts, distinct = np.unique(np.searchsorted(detector.values, bins), return_index=True)
+    return replace(kept, values=detector.values[np.r_[0, firsts]], bins=bins[distinct])
 
 
 def _roundest(low: float, high: float) -> float:
@@ -102,20 +102,23 @@ def _roundest(low: float, high: float) -> float:
     if not math.isfinite(high - low):
         return high
     coarse = -math.floor(math.log10(max(abs(low), abs(high)))) - 1
-    tries = (
-        round(low / 2 + high / 2, places) + 0.0 for places in range(max(coarse, -307), coarse + 18)
-    )
-    return next((cut for cut in tries if low < cut <= high), high)
+    for places in range(max(coarse, -307), coarse + 18):
+        cut = round(low / 2 + high / 2, places) + 0.0  # never a negative zero
+        if low < cut <= high:
+            return cut
+    return high
 
 
 def _level_sets(detector: Detector) -> list[Array]:
     """Each can be said in one comparison."""
-    level, numbers = np.arange(detector.size + 1), len(detector.values)
+    level = np.arange(detector.size + 1)
+    numbers = len(detector.values)
     sets = [(level >= cut) & (level < numbers) for cut in range(1, numbers)]
     sets += [level < cut for cut in range(1, numbers)]
-    inner = range(1, numbers - 1) if detector.bins is None else ()
-    others = range(numbers - (numbers == 1), min(detector.size, numbers + 4 * FEW_LEVELS))
-    sets += [level == one for one in (*inner, *others)]
+    if detector.bins is None:
+        sets += [level == inner for inner in range(1, numbers - 1)]
+    first = 0 if numbers == 1 else numbers  # a lone number has no cut, so it counts as a word
+    sets += [level == one for one in range(first, min(detector.size, numbers + 4 * FEW_LEVELS))]
     if detector.has_missing:
         sets.append(level < detector.missing_level)
     if detector.is_verdict:

@@ -12,9 +12,10 @@ from typing import TypeVar
 
 import numpy as np
 
+from rocfuse.common.arrays import Array
 from rocfuse.encoding.encoding import Encoding
 from rocfuse.estimators.short.candidates import Candidates, Condition
-from rocfuse.estimators.short.search import Clauses, Search, size, with_clause
+from rocfuse.estimators.short.search import Clause, Clauses, Search, size, with_clause
 from rocfuse.rule.decision import Decision
 from rocfuse.rule.logic import Phrase, condition, join
 from rocfuse.scorers.gaps import StandIn, with_gaps
@@ -32,26 +33,28 @@ class Ladder:
         self, candidates: Candidates, max_terms: int, max_fpr: float, min_tpr: float = 0
     ) -> None:
         """With `min_tpr`, `max_fpr` is only where the search starts."""
-        self._conditions, self._search = candidates.conditions, Search(candidates, max_terms)
+        self._conditions = candidates.conditions
+        self._search = Search(candidates, max_terms)
         self._encoding = candidates.counts.encoding
         best = self._search.best(max_fpr)
         while self._search.rates(best)[1] < min_tpr - 1e-6 and max_fpr < 0.95:
-            best = self._search.best(max_fpr := min(1.5 * max_fpr + 0.02, 0.95))
+            max_fpr = min(1.5 * max_fpr + 0.02, 0.95)
+            best = self._search.best(max_fpr)
         widest = 1 if min_tpr else 3 * max_fpr + 0.01
-        stricter, looser = (list(self._walk(best, loosen, widest)) for loosen in (False, True))
+        stricter = list(self._walk(best, widest, loosen=False))
+        looser = list(self._walk(best, widest, loosen=True))
         self.rungs = [rung for rung in (*looser[::-1], best, *stricter) if rung]
         """Loosest first: a row scores n or more just when it meets `rungs[n - 1]`."""
 
-    def _walk(self, clauses: Clauses, loosen: bool, widest: float) -> Iterator[Clauses]:
-        """Each step gains the most detection for its false alarms, or loses the least."""
+    def _walk(self, clauses: Clauses, widest: float, loosen: bool) -> Iterator[Clauses]:
         for _ in range(MAX_RUNGS):
-            options, now = list(self._neighbours(clauses, loosen)), self._search.rates(clauses)
+            options = list(self._neighbours(clauses, loosen))
+            now = self._search.rates(clauses)
             if not options or (loosen and now[0] > widest):
                 return
             fpr, tpr = np.abs([self._search.rates(option) - now for option in options]).T
-            slope = (tpr + 1e-4) / (fpr + 1e-4)
-            clauses = options[int(slope.argmax() if loosen else slope.argmin())]
-            yield (clauses := self._simplified(clauses))
+            clauses = self._simplified(options[_best_step(fpr, tpr, loosen)])
+            yield clauses
 
     def _simplified(self, clauses: Clauses) -> Clauses:
         """The same rule, without conditions and clauses that others make needless."""
@@ -59,44 +62,44 @@ class Ladder:
         def implies(a: int, b: int) -> bool:
             return self._conditions[a].implies(self._conditions[b])
 
-        def covers(wide: tuple[int, ...], narrow: tuple[int, ...]) -> bool:
+        def covers(wide: Clause, narrow: Clause) -> bool:
             return all(any(implies(a, b) for a in narrow) for b in wide)
 
         return _needed([_needed(clause, implies) for clause in clauses], covers)
 
     def _neighbours(self, clauses: Clauses, loosen: bool) -> Iterator[Clauses]:
-        room = size(clauses) < self._search.max_terms and len(self._conditions)
+        room = size(clauses) < self._search.max_terms and len(self._conditions) > 0
         for place, clause in enumerate(clauses):
             for n, old in enumerate(clause):
                 rest = clause[:n] + clause[n + 1 :]
-                yield from (
-                    with_clause(clauses, place, (*rest, new)) for new in self._next(old, loosen)
-                )
+                for new in self._next(old, loosen):
+                    yield with_clause(clauses, place, (*rest, new))
                 if loosen and rest:
                     yield with_clause(clauses, place, rest)
             if not loosen:
-                yield with_clause(clauses, place, None)
-                yield from self._added(clauses, place, clause, loosen) if room else ()
+                yield with_clause(clauses, place, ())
+                if room:
+                    yield from self._added(clauses, place, clause, loosen)
         if loosen and room:
             yield from self._added(clauses, len(clauses), (), loosen)
 
     def _next(self, old: int, loosen: bool) -> list[int]:
         """The nearest wider or narrower condition on the same detector."""
-        own, nested = self._conditions[old], {}
+        own = self._conditions[old]
+        nested = {}
         for index, other in enumerate(self._conditions):
-            inner, outer = (own, other) if loosen else (other, own)
-            if index != old and inner.implies(outer):
+            if index != old and (own.implies(other) if loosen else other.implies(own)):
                 nested[index] = abs(int(other.levels.sum()) - int(own.levels.sum()))
         return [index for index, gap in nested.items() if gap == min(nested.values())]
 
     def _added(
-        self, clauses: Clauses, place: int, clause: tuple[int, ...], loosen: bool
+        self, clauses: Clauses, place: int, clause: Clause, loosen: bool
     ) -> Iterator[Clauses]:
-        after = self._search.completions(with_clause(clauses, place, None), clause)
+        after = self._search.completions(with_clause(clauses, place, ()), clause)
         fpr, tpr = np.abs(after - self._search.rates(clauses)[:, None])
-        slope = (tpr + 1e-4) / (fpr + 1e-4)
-        if len(useful := np.flatnonzero((tpr if loosen else fpr) > 1e-6)):
-            new = useful[slope[useful].argmax() if loosen else slope[useful].argmin()]
+        useful = np.flatnonzero((tpr if loosen else fpr) > 1e-6)
+        if len(useful):
+            new = useful[_best_step(fpr[useful], tpr[useful], loosen)]
             yield with_clause(clauses, place, (*clause, int(new)))
 
     def ranking(self) -> Ranking:
@@ -132,11 +135,12 @@ class Ladder:
         detectors, stand_ins = [], []
         for index in sorted(used):
             detector = self._encoding.detectors[index]
-            quiet = int(sum((c.levels for c in used[index]), np.zeros(detector.size + 1)).argmin())
-            detectors.append(
-                replace(detector, has_missing=detector.has_missing or quiet == detector.size)
-            )
-            stand_ins.append(StandIn(min(quiet, detectors[-1].size - 1)))
+            met = sum((found.levels for found in used[index]), np.zeros(detector.size + 1))
+            quiet = int(met.argmin())
+            if quiet == detector.size:
+                detector = replace(detector, has_missing=True)
+            detectors.append(detector)
+            stand_ins.append(StandIn(min(quiet, detector.size - 1)))
         encoding = Encoding(detectors)
         terms = (self._term(clauses, encoding),) if clauses else ()
         return Ranking(encoding, Scorer(1, terms=terms), stand_ins.copy)
@@ -150,13 +154,18 @@ class Ladder:
                 detector = encoding.names.index(self._encoding.names[found.detector])
                 view += [len(views), LEAF]
                 number += [0, 0]
-                views.append(
-                    View(detector, found.levels[: encoding.sizes[detector]].astype(np.int32))
-                )
+                levels = found.levels[: encoding.sizes[detector]]
+                views.append(View(detector, levels.astype(np.int32)))
             view.append(LEAF)
             number.append(1)
         link = Stairs(np.array([1]), np.array([0, 1]))
         return Trees(tuple(views), np.array(view), np.array(number), link)
+
+
+def _best_step(fpr: Array, tpr: Array, loosen: bool) -> int:
+    """Of these changes in both rates, the steepest way up or the flattest way down."""
+    slope = (tpr + 1e-4) / (fpr + 1e-4)
+    return int(slope.argmax() if loosen else slope.argmin())
 
 
 def _needed(parts: Sequence[Part], replaces: Callable[[Part, Part], bool]) -> tuple[Part, ...]:

@@ -11,25 +11,35 @@ from rocfuse.common.arrays import Array
 from rocfuse.common.progress import tracked
 from rocfuse.estimators.short.candidates import Candidates, joint_rates
 
-Clauses: TypeAlias = tuple[tuple[int, ...], ...]
+Clause: TypeAlias = tuple[int, ...]
+Clauses: TypeAlias = tuple[Clause, ...]
 """Alarm when all the conditions of any one clause are met. Conditions go by their index."""
 Merit: TypeAlias = Callable[[Array, Array], Array]
 """Of false-alarm and detection rates; more is better."""
 
 PAIR_STARTS = 150
+PRICES = 7  # steps of bisection
 
 
 def size(clauses: Clauses) -> int:
     return sum(map(len, clauses))
 
 
-def with_clause(clauses: Clauses, place: int, clause: tuple[int, ...] | None) -> Clauses:
-    return (*clauses[:place], *([] if clause is None else [clause]), *clauses[place + 1 :])
+def with_clause(clauses: Clauses, place: int, clause: Clause) -> Clauses:
+    """With `clause` in that place, which may be one past the end. An empty one just removes."""
+    middle = (clause,) if clause else ()
+    return clauses[:place] + middle + clauses[place + 1 :]
+
+
+def _priced(price: float) -> Merit:
+    return lambda fpr, tpr: tpr - price * fpr
 
 
 class Search:
     def __init__(self, candidates: Candidates, max_terms: int) -> None:
-        self.met, self.shares, self.max_terms = candidates.met, candidates.shares, max_terms
+        self.met = candidates.met
+        self.shares = candidates.shares
+        self.max_terms = max_terms
         # A condition must earn its place: with few positives, chance alone gains several points.
         self._toll = max(0.002, 0.4 / (candidates.counts.totals[1] or np.inf) ** 0.5)
 
@@ -42,7 +52,7 @@ class Search:
     def rates(self, clauses: Clauses) -> Array:
         return np.asarray(self.shares @ self.alarms(clauses))
 
-    def completions(self, others: Clauses, clause: tuple[int, ...]) -> Array:
+    def completions(self, others: Clauses, clause: Clause) -> Array:
         """Shaped (2, conditions): the rates of `others` OR (`clause` AND each condition)."""
         alarms = self.alarms(others)
         gained = self.shares * ((1 - alarms) * self.alarms((clause,)))
@@ -54,11 +64,18 @@ class Search:
         def within(fpr: Array, tpr: Array) -> Array:
             return np.where(fpr <= max_fpr * (1 + 1e-5) + 1e-9, tpr - 1e-3 * fpr, -fpr)
 
-        found, low, high = [(), self._grown((), within)], 0.02, 2 / max(max_fpr, 1e-4)
-        for _ in tracked(range(7 if len(self.met) else 0), "Searching short rules", 7):
+        if not len(self.met):
+            return ()
+        found = [(), self._grown((), within)]
+        low = 0.02
+        high = 2 / max(max_fpr, 1e-4)
+        for _ in tracked(range(PRICES), "Searching short rules", PRICES):
             price = float(np.sqrt(low * high))
-            clauses = self._grown((), lambda fpr, tpr, price=price: tpr - price * fpr)  # type: ignore[misc]
-            low, high = (price, high) if self.rates(clauses)[0] > max_fpr else (low, price)
+            clauses = self._grown((), _priced(price))
+            if self.rates(clauses)[0] > max_fpr:
+                low = price
+            else:
+                high = price
             found.append(self._grown(self._polished(clauses, within), within))
         return max(found, key=lambda clauses: self._worth(clauses, within))
 
@@ -67,7 +84,7 @@ class Search:
         return float(merit(fpr, tpr)) - self._toll * size(clauses)
 
     def _grown(self, clauses: Clauses, merit: Merit) -> Clauses:
-        while len(self.met) and size(clauses) < self.max_terms:
+        while size(clauses) < self.max_terms:
             larger = [self._polished(option, merit) for option in self._additions(clauses, merit)]
             best = max(larger, key=lambda option: self._worth(option, merit))
             if self._worth(best, merit) <= self._worth(clauses, merit):
@@ -81,10 +98,8 @@ class Search:
             options.append((*clauses, self._best_pair(clauses, merit)))
         return options
 
-    def _completed(
-        self, clauses: Clauses, place: int, clause: tuple[int, ...], merit: Merit
-    ) -> Clauses:
-        fpr, tpr = self.completions(with_clause(clauses, place, None), clause)
+    def _completed(self, clauses: Clauses, place: int, clause: Clause, merit: Merit) -> Clauses:
+        fpr, tpr = self.completions(with_clause(clauses, place, ()), clause)
         return with_clause(clauses, place, (*clause, int(merit(fpr, tpr).argmax())))
 
     def _best_pair(self, clauses: Clauses, merit: Merit) -> tuple[int, int]:
@@ -93,15 +108,13 @@ class Search:
         left = self.shares * (1 - alarms)
         alone = left @ self.met.T
         starts = np.argsort(alone[0] - alone[1], kind="stable")[:PAIR_STARTS]
-        fpr, tpr = (
-            joint_rates(self.met[starts], self.met, left) + (self.shares @ alarms)[:, None, None]
-        )
+        gained = joint_rates(self.met[starts], self.met, left)
+        fpr, tpr = gained + (self.shares @ alarms)[:, None, None]
         first, second = np.unravel_index(merit(fpr, tpr).argmax(), fpr.shape)
         return int(starts[first]), int(second)
 
     def _polished(self, clauses: Clauses, merit: Merit) -> Clauses:
         """Swap or drop one condition at a time for as long as that helps."""
-        worth = self._worth(clauses, merit)
         while True:
             options = []
             for place, clause in enumerate(clauses):
@@ -109,9 +122,9 @@ class Search:
                     rest = clause[:n] + clause[n + 1 :]
                     options += [
                         self._completed(clauses, place, rest, merit),
-                        with_clause(clauses, place, rest or None),
+                        with_clause(clauses, place, rest),
                     ]
             best = max(options, key=lambda option: self._worth(option, merit), default=clauses)
-            if self._worth(best, merit) <= worth + 1e-6:
+            if self._worth(best, merit) <= self._worth(clauses, merit) + 1e-6:
                 return clauses
-            clauses, worth = best, self._worth(best, merit)
+            clauses = best

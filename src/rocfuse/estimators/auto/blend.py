@@ -1,0 +1,221 @@
+"""The default estimate: a blend of smooth models, and each pattern's counts shrunk towards it.
+
+Cases held out in turn choose the recipe: each model's setting, its weight in the blend, and how
+strongly the blend holds against a pattern's own counts. The models are then fitted on all cases.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from rocfuse.common.arrays import Array, seeded
+from rocfuse.common.parallel import blocks, each
+from rocfuse.counts.patterns import PatternCounts
+from rocfuse.curve.sweep import Sweep
+from rocfuse.encoding.keys import distinct, find
+from rocfuse.estimators.auto.additive import FREEDOMS, AdditiveMember
+from rocfuse.estimators.auto.boosting import BoostingMember
+from rocfuse.estimators.auto.features import TreeFeatures
+from rocfuse.estimators.auto.forest import ForestMember
+from rocfuse.estimators.auto.samples import FOLDS, Fold, Member, Sample, make_folds, most_examples
+from rocfuse.estimators.estimate import Estimate, Options, Size
+from rocfuse.estimators.training import careful_threads
+from rocfuse.scorers.scorer import Lookup, Scorer, Term
+
+SCALE = 2**16
+TABULATED = 4096  # with no more possible patterns than this, the rule simply lists them all
+EVENNESS = 8.0  # with few cases, the weights stay near the models' usual shares
+NEGLIGIBLE = 0.04  # a model with a smaller part of the weight is left out
+STRENGTHS = (math.inf, 1000, 300, 100, 30, 10, 3, 1, 0.3, 0.1)
+LEAST_CASES = 2  # a pattern seen once is in the models already, and would only swell the rule
+
+Members = list[Member[Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    settings: list[Array]
+    weights: Array
+    intercept: float
+    strength: float
+    out_of_fold: Sweep | None = None
+
+
+def estimate(counts: PatternCounts, options: Options) -> Estimate:
+    patterns = counts.merged()
+    if len(patterns) == 1:
+        return Estimate(Scorer(SCALE), "nothing: the detectors never vary in the fitting rows")
+    rng = seeded(options.seed, "auto")
+    with careful_threads():
+        members = _members(patterns, options.size)
+        recipe = _recipe(members, counts, len(patterns), rng)
+        smooth = _blend(members, recipe, patterns, rng)
+    scorer = _with_counts(smooth, recipe.strength, patterns, options.size)
+    return Estimate(scorer, _in_words(members, recipe, patterns), recipe.out_of_fold)
+
+
+def _members(patterns: PatternCounts, size: Size) -> Members:
+    """Trees help only with the cases whose patterns are too rare to speak for themselves."""
+    additive = AdditiveMember(patterns)
+    cases = patterns.cases.sum(axis=0)
+    rare = (patterns.cases[:, cases < 10].sum(axis=1) / patterns.totals).max()
+    if rare < 0.02 or min(patterns.totals) < FOLDS:
+        return [additive]
+    features = TreeFeatures(patterns)
+    fewer = 4 if cases.mean() > 50 else 1
+    return [
+        additive,
+        ForestMember(features, trees=max(10, size.trees // fewer), leaves=size.leaves // fewer),
+        BoostingMember(features, cases=int(cases.sum()), rounds=max(16, size.rounds // fewer)),
+    ]
+
+
+def _recipe(
+    members: Members, counts: PatternCounts, patterns: int, rng: np.random.Generator
+) -> Recipe:
+    if min(counts.totals) < FOLDS:  # too few of one class to hold any out
+        usual = members[0].choose(np.zeros(len(FREEDOMS)))
+        return Recipe(settings=[usual], weights=np.ones(1), intercept=0, strength=3)
+    folds = make_folds(counts, _folds_needed(min(counts.totals), patterns), rng)
+    test = Sample.pooled([fold.test for fold in folds])
+    seen = np.hstack([fold.seen for fold in folds])
+    settings, log_odds = [], []
+    for member, tried in zip(members, _out_of_fold(members, folds, rng), strict=True):
+        settings.append(member.choose(np.array([test.loss(row) for row in tried])))
+        log_odds.append(settings[-1] @ tried)
+    shares = np.array([member.share for member in members])
+    weights, intercept = _weights(np.array(log_odds), test, shares / shares.sum())
+    prior = weights @ log_odds + intercept
+    strength = _best_strength(prior, seen, test)
+    scores = _scaled(_shrunk(prior, seen, strength) - _prior_odds(counts))
+    return Recipe(
+        settings=settings,
+        weights=weights,
+        intercept=intercept,
+        strength=strength,
+        out_of_fold=Sweep.of_masses(scores, *test.masses),
+    )
+
+
+def _folds_needed(rarer_class: int, patterns: int) -> int:
+    """A few weights do not need every case to judge them, and each fold costs a fit."""
+    if rarer_class > 10_000 or (patterns > 30_000 and rarer_class > 2000):
+        return 1
+    return 2 if patterns > 4000 and rarer_class > 500 else FOLDS
+
+
+def _out_of_fold(members: Members, folds: list[Fold], rng: np.random.Generator) -> list[Array]:
+    def attempt(job: tuple[Member[Any], Fold, int]) -> Array:
+        member, fold, seed = job
+        return member.log_odds(member.fit(fold.train, seed), fold.test.pattern)
+
+    jobs = [(member, fold, int(rng.integers(2**31))) for member in members for fold in folds]
+    done = each(attempt, jobs, rows=200 * len(folds[0].train), title="Trying models")
+    return [np.hstack(done[own]) for own in blocks(len(done), len(folds))]
+
+
+def _weights(log_odds: Array, test: Sample, shares: Array) -> tuple[Array, float]:
+    """Weights, none negative, and an intercept, from log odds shaped (models, examples)."""
+    weights, intercept = _fit_weights(log_odds, test, shares)
+    kept = weights >= NEGLIGIBLE * weights.sum()
+    if not kept.all():
+        shares = shares[kept] / shares[kept].sum()
+        weights[kept], intercept = _fit_weights(log_odds[kept], test, shares)
+    return np.where(kept, weights, 0), intercept
+
+
+def _fit_weights(log_odds: Array, test: Sample, shares: Array) -> tuple[Array, float]:
+    total = test.weight.sum()
+
+    def objective(values: Array) -> tuple[float, Array]:
+        blended = values[:-1] @ log_odds + values[-1]
+        uneven = values[:-1] - shares * values[:-1].sum()
+        error = test.weight * (expit(blended) - test.label)
+        slope = np.r_[log_odds @ error + 2 * EVENNESS * (uneven - shares @ uneven), error.sum()]
+        return (test.loss(blended) + EVENNESS * uneven @ uneven) / total, slope / total
+
+    # The floor keeps some order among the patterns when the folds are too small to show any.
+    bounds = [(0.02 * share, 5.0) for share in shares] + [(-50.0, 50.0)]
+    start = np.r_[shares, 0]
+    found = minimize(objective, start, jac=True, bounds=bounds, method="L-BFGS-B", tol=1e-10).x
+    return found[:-1], float(found[-1])
+
+
+def _shrunk(prior: Array, seen: Array, strength: float) -> Array:
+    """Log odds under a Beta prior whose own log odds have a variance of about 1 / strength."""
+    if math.isinf(strength):
+        return prior
+    odds = np.exp(np.clip(prior, -30, 30))
+    negatives = seen[0] + strength * (1 + 1 / odds)
+    positives = seen[1] + strength * (1 + odds)
+    return np.where(seen.sum(axis=0) >= LEAST_CASES, np.log(positives) - np.log(negatives), prior)
+
+
+def _best_strength(prior: Array, seen: Array, test: Sample) -> float:
+    """The strongest prior that is within half a nat of the best on unseen cases."""
+    losses = np.array([test.loss(_shrunk(prior, seen, strength)) for strength in STRENGTHS])
+    return STRENGTHS[int((losses <= losses.min() + 0.5).argmax())]
+
+
+def _blend(
+    members: Members, recipe: Recipe, patterns: PatternCounts, rng: np.random.Generator
+) -> Scorer:
+    sample = Sample.of(patterns.case_mass).thinned(most_examples(patterns), rng)
+    seed = int(rng.integers(2**31))
+
+    def term(place: int) -> tuple[Term, float]:
+        member = members[place]
+        scale = recipe.weights[place] * SCALE
+        return member.term(member.fit(sample, seed), recipe.settings[place], scale)
+
+    used = np.flatnonzero(recipe.weights).tolist()
+    terms, constants = zip(*each(term, used, rows=200 * len(sample), title="Fitting"), strict=True)
+    base = round(sum(constants) + (recipe.intercept - _prior_odds(patterns)) * SCALE)
+    return Scorer(SCALE, base, terms)
+
+
+def _with_counts(smooth: Scorer, strength: float, patterns: PatternCounts, size: Size) -> Scorer:
+    """Give the commonest patterns scores of their own."""
+    encoding = patterns.encoding
+    mass = patterns.case_mass
+    most = size.lookup_bytes // (2 * encoding.layout.bytes + 10)
+    if encoding.space <= min(TABULATED, most) and (len(smooth.terms) > 1 or strength < math.inf):
+        keys = distinct(encoding.layout.pack(encoding.every_pattern()))[0]
+        place = find(patterns.keys, keys)
+        seen = np.where(place >= 0, mass[:, place], 0)
+        rest = Scorer(SCALE)
+    elif strength < math.inf:
+        repeated = int((mass.sum(axis=0) >= LEAST_CASES).sum())
+        keys = patterns.commonest(min(most, repeated)).keys
+        seen = mass[:, find(patterns.keys, keys)]
+        rest = smooth
+    else:
+        return smooth
+    odds = _prior_odds(patterns)
+    prior = smooth.score(keys, encoding) / SCALE + odds
+    return replace(rest, lookup=Lookup(keys, _scaled(_shrunk(prior, seen, strength) - odds)))
+
+
+def _prior_odds(counts: PatternCounts) -> float:
+    return math.log(counts.totals[1] / counts.totals[0])
+
+
+def _scaled(log_ratios: Array) -> Array:
+    return np.asarray(np.rint(log_ratios * SCALE), np.int64)
+
+
+def _in_words(members: Members, recipe: Recipe, patterns: PatternCounts) -> str:
+    shares = recipe.weights / recipe.weights.sum()
+    parts = [f"{m.name} ({share:.0%})" for m, share in zip(members, shares, strict=True) if share]
+    model = f"a blend of {', '.join(parts)}" if len(parts) > 1 else members[shares.argmax()].name
+    if np.count_nonzero(patterns.cases) > most_examples(patterns):
+        model += f", trained on a sample of about {most_examples(patterns):,} patterns"
+    if math.isinf(recipe.strength):
+        return model
+    return f"each pattern's counts, shrunk (strength {recipe.strength:g}) towards {model}"

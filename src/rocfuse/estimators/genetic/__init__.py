@@ -1,1 +1,0 @@
-"""Genetic programming, after Langdon and Buxton: an evolved expression ranks the rows."""
