@@ -1,7 +1,7 @@
 import functools
+import json
 import subprocess
 import sys
-from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,11 @@ import rocfuse
 from tests.edges.databases import DATABASES, load, run
 from tests.kinds import KINDS, trying_rows
 from tests.worlds import TABLE_1A, known, verdict_table
+
+# The rows hold gaps and strangers on purpose, and one kind of rule never alarms.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:Detector .* never seen in fitting", 'ignore:Only "never alarm" fits a budget of 1%'
+)
 
 
 @functools.cache
@@ -85,7 +90,8 @@ def test_sql_thresholds_are_exact_to_the_last_bit(agrees, kind):
 @pytest.mark.parametrize("word", ["POZ\u0130T\u0130F", "ΘΕΤΙΚΟΣ", "ΣΑΦΩΣ, ΝΑΙ", "GRO\u1e9e"])  # noqa: RUF001
 def test_exports_fold_irregular_capitals_as_the_library_does(agrees, word):
     table = {"said": [word, "other"] * 5, "label": [1, 0] * 5}
-    combination = rocfuse.combine(table, label="label", estimator="counts", holdout=0)
+    with pytest.warns(rocfuse.RocfuseWarning, match="looks like a leak"):
+        combination = rocfuse.combine(table, label="label", estimator="counts", holdout=0)
     rule = combination.rule(0, confidence=None)
     said = [word, word.lower(), word.capitalize(), "other"]
     agrees(rule, {"said": said})
@@ -120,16 +126,19 @@ def test_a_large_rule_is_refused_and_its_compact_form_exports(agrees):
 
 
 @pytest.mark.parametrize("randomize", [False, True])
-def test_listed_patterns_lose_their_handicaps_as_in_the_library(agrees, randomize, monkeypatch):
-    monkeypatch.setattr("rocfuse.scorers.gaps.MOST_PATTERNS", 0)
+def test_listed_patterns_lose_their_handicaps_as_in_the_library(agrees, randomize, tmp_path):
+    """Nine verdicts are too many for every gap to be listed, so a gap costs points."""
     rng = np.random.default_rng(0)
-    combination = known(*rng.dirichlet(np.full(16, 2), size=2))
-    rows = dict(zip(combination.detectors, map(list, zip(*product((0, 1, None), repeat=4)))))
+    combination = known(*rng.dirichlet(np.full(512, 2), size=2))
+    said = rng.choice([0, 1, None], size=(9, 1500), p=[0.45, 0.45, 0.1])
+    rows = dict(zip(combination.detectors, said.tolist()))
     for budget in (0.1, 0.3, 0.6, 0.9):
         rule = combination.rule(budget, randomize=randomize)
         agrees(rule, rows)
         assert in_python(rule, rows) == rule.alarm_probability(rows).tolist()
-    assert all(stand_in.handicap for stand_in in rule._record.decision.ranking.stand_ins[:2])
+    rule.save(tmp_path / "rule.json")
+    stand_ins = json.loads((tmp_path / "rule.json").read_text())["decision"]["stand_ins"]
+    assert sum(handicap > 0 for _, handicap in stand_ins) >= 2
 
 
 def test_hundreds_of_detectors_and_thousands_of_listed_patterns(agrees):

@@ -9,6 +9,8 @@ import pytest
 import rocfuse
 from tests.worlds import TABLE_1A, TABLE_1B, columns, known, mixed_table, patterns
 
+pytestmark = pytest.mark.filterwarnings("ignore:Detector .* has a missing value")
+
 
 @pytest.fixture(scope="module")
 def mixed():
@@ -18,7 +20,9 @@ def mixed():
 @pytest.mark.parametrize("name", ["score", "grade", "flag", "colour"])
 def test_a_detector_that_falls_silent_raises_no_false_alarms(mixed, name):
     rule, rows = mixed.rule(max_fpr=0.1), mixed_table(4000, seed=3)
-    before, after = rule.predict(rows), rule.predict(rows | {name: [None] * 4000})
+    before = rule.predict(rows)
+    with pytest.warns(rocfuse.RocfuseWarning, match=f"'{name}' has a missing value"):
+        after = rule.predict(rows | {name: [None] * 4000})
     assert after[rows["label"] == 0].mean() <= before[rows["label"] == 0].mean()
     assert after[rows["label"] == 1].mean() > 0.03
 
@@ -30,13 +34,14 @@ def test_silence_does_not_satisfy_a_negated_or_exclusive_condition(table):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_with_known_probabilities_no_budget_gets_more_false_alarms(seed, monkeypatch):
-    monkeypatch.setattr("rocfuse.scorers.gaps.MOST_PATTERNS", 0)  # as with many detectors
-    h1, h0 = np.random.default_rng(seed).dirichlet(np.ones(16), size=2)
-    combination, rows = known(h1, h0), columns(patterns(4))
+def test_with_known_probabilities_no_budget_gets_more_false_alarms(seed):
+    """Nine verdicts are too many for every gap to be listed at its worst case."""
+    h1, h0 = np.random.default_rng(seed).dirichlet(np.ones(512), size=2)
+    combination = known(h1, h0)
+    rows = columns(patterns(9))
     before = combination.score(rows)
     for name in rows:
-        after = combination.score(rows | {name: [None] * 16})
+        after = combination.score(rows | {name: [None] * 512})
         for threshold in np.r_[before, after]:
             if (usual := h0 @ (before >= threshold)) < 0.3:
                 assert h0 @ (after >= threshold) <= usual + 1e-12
