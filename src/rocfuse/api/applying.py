@@ -11,7 +11,7 @@ from rocfuse.api.predicting import Predictor
 from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError
 from rocfuse.reading import engine_hooks
-from rocfuse.reading.engine_functions import COMPUTED
+from rocfuse.reading.engine_hooks import COMPUTED
 from rocfuse.reading.engines import EngineTable, engine_table
 from rocfuse.reading.frames import memory_table
 from rocfuse.reading.table import Table

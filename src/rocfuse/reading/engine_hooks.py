@@ -1,16 +1,36 @@
-"""The few things that Narwhals cannot ask of a lazy frame: a rename, a sample, and SQL."""
+"""What Narwhals cannot ask of a lazy frame: a rename, a sample, SQL, and a Python function."""
 
 from __future__ import annotations
 
 import uuid
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import narwhals as nw
 
-from rocfuse.common.errors import RocfuseError
+from rocfuse.common.arrays import Array
+from rocfuse.common.errors import RocfuseError, RocfuseWarning
 
 Lazy = nw.LazyFrame[Any]
+COMPUTED = "__rocfuse_computed__"
+ROW_NUMBER = "__rocfuse_row__"
+HASHES = 2.0**64
+
+
+@dataclass(frozen=True)
+class Function:
+    """From a batch of the columns in `uses` to a column of `kind`, which is int or float."""
+
+    compute: Callable[[Any], Array]
+    kind: type
+    uses: list[str]
+
+    def __call__(self, rows: Any) -> Array:
+        # A warning would come once for each batch, on a machine that nobody watches.
+        with warnings.catch_warnings(action="ignore", category=RocfuseWarning):
+            return self.compute(rows).astype(self.kind)
 
 
 def is_spark(frame: Lazy) -> bool:
@@ -51,28 +71,105 @@ def renamed(frame: Lazy, names: list[Any]) -> Lazy:
 
 def sample(frame: Lazy, share: float, seed: int) -> Lazy:
     """Each row is kept with this probability, whatever it holds."""
-    engine, native = engine_of(frame), frame.to_native()
+    engine = engine_of(frame)
+    native = frame.to_native()
     if engine == "spark":
         return wrapped(native.sample(fraction=share, seed=seed))
     if engine == "dask":
         return wrapped(native.sample(frac=share, random_state=seed))
     if engine == "duckdb":
-        drawn = f"hash(hash(row_number() OVER ()) // 2 + {seed}) < {share * 2.0**64:.0f}"
+        drawn = f"hash(hash(row_number() OVER ()) // 2 + {seed}) < {share * HASHES:.0f}"
         return queried(frame, lambda view: f"SELECT * FROM {view} QUALIFY {drawn}")
     import polars as pl
 
-    row = pl.col("__rocfuse_row__")
-    kept = native.with_row_index("__rocfuse_row__").filter(row.hash(seed) / 2.0**64 < share)
-    return wrapped(kept.drop(row))
+    draw = pl.col(ROW_NUMBER).hash(seed) / HASHES
+    return wrapped(native.with_row_index(ROW_NUMBER).filter(draw < share).drop(ROW_NUMBER))
 
 
 def queried(frame: Lazy, statement: Callable[[str], str]) -> Lazy:
     """For Spark and DuckDB: `statement` gets the name of a view of the frame."""
-    native, view = frame.to_native(), f"rocfuse_{uuid.uuid4().hex}"
+    native = frame.to_native()
+    view = f"rocfuse_{uuid.uuid4().hex}"
     if engine_of(frame) == "duckdb":
         return wrapped(native.query(view, statement(view)))
     native.createTempView(view)
     return wrapped(native.sparkSession.sql(statement(view)))
+
+
+def with_computed(frame: Lazy, function: Function, keep: list[str]) -> Lazy:
+    """The columns in `keep`, then `COMPUTED`. The frame's names must be plain identifiers.
+
+    On a cluster, the workers need rocfuse installed.
+    """
+    engine = engine_of(frame)
+    native = frame.to_native()
+    if engine == "duckdb":
+        return wrapped(_on_duckdb(native, function, keep))
+    hook = {"spark": _on_spark, "dask": _on_dask, "polars": _on_polars}[engine]
+    extended = wrapped(hook(native, function))
+    return extended.drop([name for name in frame.collect_schema() if name not in keep])
+
+
+def _on_spark(native: Any, function: Function) -> Any:
+    from pyspark.sql import types
+
+    def extended(batches: Iterator[Any]) -> Iterator[Any]:
+        import pyarrow as pa
+
+        for batch in batches:
+            values = function(pa.table(batch.select(function.uses)))
+            yield batch.append_column(COMPUTED, pa.array(values))
+
+    kind = types.LongType() if function.kind is int else types.DoubleType()
+    schema = types.StructType([*native.schema.fields, types.StructField(COMPUTED, kind)])
+    return native.mapInArrow(extended, schema)
+
+
+def _on_duckdb(native: Any, function: Function, keep: list[str]) -> Any:
+    """`map` goes through pandas, which changes types and confuses NULL with NaN.
+
+    So every result travels as text that is never NULL, and is cast back. The text starts with a
+    character outside ASCII, which makes DuckDB copy it. Numbers and ASCII text it borrows, and
+    before version 2 it reads them after Python has freed them.
+    """
+    import duckdb
+
+    types = dict(zip(native.columns, native.types, strict=True))
+    types[COMPUTED] = duckdb.sqltype("BIGINT" if function.kind is int else "DOUBLE")
+    texts = {name: f"text{name}" for name in [*keep, COMPUTED]}
+
+    def extended(rows: Any) -> Any:
+        values = function(rows[function.uses]).tolist()
+        rows[texts[COMPUTED]] = [f"§{value}" for value in values]
+        return rows[list(texts.values())].astype(object)
+
+    packed = [f"COALESCE('§' || CAST({name} AS VARCHAR), '') AS {texts[name]}" for name in keep]
+    schema = dict.fromkeys(texts.values(), duckdb.sqltype("VARCHAR"))
+    mapped = native.project(", ".join(packed + function.uses)).map(extended, schema=schema)
+    unpacked = [
+        duckdb.SQLExpression(f"SUBSTR(NULLIF({text}, ''), 2)").cast(types[name]).alias(name)
+        for name, text in texts.items()
+    ]
+    return mapped.project(*unpacked)
+
+
+def _on_dask(native: Any, function: Function) -> Any:
+    """One pass over whole partitions: Dask may cut a selection of columns into other ones."""
+    return native.map_partitions(
+        lambda rows: rows.assign(**{COMPUTED: function(rows[function.uses])}),
+        meta={**native.dtypes, COMPUTED: function.kind},
+    )
+
+
+def _on_polars(native: Any, function: Function) -> Any:
+    import polars as pl
+
+    column = pl.struct(function.uses).map_batches(
+        lambda rows: pl.Series(function(rows.struct.unnest())),
+        return_dtype=pl.Int64 if function.kind is int else pl.Float64,
+        is_elementwise=True,
+    )
+    return native.with_columns(column.alias(COMPUTED))
 
 
 def wrapped(native: Any) -> Lazy:

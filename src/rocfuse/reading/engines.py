@@ -11,7 +11,7 @@ import numpy as np
 
 from rocfuse.common.arrays import Array
 from rocfuse.reading import engine_hooks
-from rocfuse.reading.engine_functions import Function, with_computed
+from rocfuse.reading.engine_hooks import Lazy
 from rocfuse.reading.frames import memory_table
 from rocfuse.reading.table import (
     Batch,
@@ -28,6 +28,7 @@ HEAD_ROWS = 1000
 
 
 def engine_table(source: Any) -> EngineTable | None:
+    """The source as a table, if it is a lazy frame."""
     try:
         frame = nw.from_native(source, pass_through=True)
     except nw.exceptions.DuplicateError:
@@ -39,20 +40,24 @@ def engine_table(source: Any) -> EngineTable | None:
     names = numbered(given)  # a join may repeat one
     check_named_once(list(map(str, names)))
     # Each engine reads some names as more than names: a.b as a path, * or ^a$ as a pattern.
-    table = EngineTable(engine_hooks.renamed(frame, [f"_c{n}_" for n in range(len(names))]), names)
-    table.ambiguous = ambiguous = dict[str, list[str]]()
+    plain_names = [f"_c{place}_" for place in range(len(names))]
+    ambiguous: dict[str, list[str]] = {}
     for old, new in zip(given, names, strict=True):
         if old != new:
             ambiguous.setdefault(loosely(old), []).append(new)
+    table = EngineTable(engine_hooks.renamed(frame, plain_names), names)
+    table.ambiguous = ambiguous
     return table
 
 
 class EngineTable(Table):
     streams = True
 
-    def __init__(self, frame: nw.LazyFrame[Any], names: Sequence[Any]) -> None:
+    def __init__(self, frame: Lazy, names: Sequence[Any]) -> None:
         """The frame's own column names must be plain; `names` are those to go by."""
-        self.frame, self._names, self.columns = frame, list(names), list(map(str, names))
+        self.frame = frame
+        self._names = list(names)
+        self.columns = list(map(str, names))
         self.inner = dict(zip(self.columns, frame.collect_schema(), strict=True))
 
     def native(self) -> Any:
@@ -69,18 +74,19 @@ class EngineTable(Table):
 
     def head(self, names: Sequence[str]) -> Batch:
         part = self.only(names)
-        plain = set(part.frame.collect_schema().dtypes()) == {nw.Boolean()}
-        return _collected(part.frame.head(0 if plain else HEAD_ROWS), part.columns)
+        if set(part.frame.collect_schema().dtypes()) == {nw.Boolean()}:
+            return _collected(part.frame.head(0), part.columns)  # the types say it all
+        return _collected(part.frame.head(HEAD_ROWS), part.columns)
 
     def counted(self, names: Sequence[str], most: int) -> Iterator[Batch]:
         part = self.only(names)
         groups = part.frame.group_by(list(part.inner.values()), drop_null_keys=False)
-        batch = _collected(groups.agg(nw.len().alias(CASES)).head(most + 1), [*part.columns, CASES])
+        distinct = groups.agg(nw.len().alias(CASES))
+        batch = _collected(distinct.head(most + 1), [*part.columns, CASES])
         if batch.rows > most:
             raise TooManyPatternsError(most)
-        yield replace(
-            batch, repeats=np.asarray(batch.cells(CASES), np.int64), where=lambda _: "some row"
-        )
+        repeats = np.asarray(batch.cells(CASES), np.int64)
+        yield replace(batch, repeats=repeats, where=lambda _: "some row")
 
     def sampled(
         self, names: Sequence[str], label: str, chance: Callable[[Batch], Array], seed: int
@@ -90,9 +96,8 @@ class EngineTable(Table):
         for number, (rows, share) in enumerate(part._strata(label, chance)):
             yield _collected(engine_hooks.sample(rows, share, seed + number), part.columns)
 
-    def _strata(
-        self, label: str, chance: Callable[[Batch], Array]
-    ) -> Iterator[tuple[nw.LazyFrame[Any], float]]:
+    def _strata(self, label: str, chance: Callable[[Batch], Array]) -> Iterator[tuple[Lazy, float]]:
+        """The rows of each label, with the share of them to keep."""
         if not label:
             yield self.frame, float(chance(self.head(self.columns))[0])
             return
@@ -117,16 +122,17 @@ class EngineTable(Table):
             return compute(_as_table(nw.from_native(rows, eager_only=True), uses))
 
         kept = [own for own in self._names if str(own) in keep]
-        function = Function(from_native, kind, [self.inner[column] for column in uses])
-        frame = with_computed(self.frame, function, [self.inner[str(own)] for own in kept])
+        inner_kept = [self.inner[str(own)] for own in kept]
+        inner_uses = [self.inner[column] for column in uses]
+        function = engine_hooks.Function(compute=from_native, kind=kind, uses=inner_uses)
+        frame = engine_hooks.with_computed(self.frame, function, inner_kept)
         return EngineTable(frame, [*kept, name])
 
 
 def _as_table(frame: nw.DataFrame[Any], names: list[str]) -> Table:
-    return memory_table(
-        {n: column.to_native() for n, column in zip(names, frame.iter_columns(), strict=True)}
-    )
+    columns = [column.to_native() for column in frame.iter_columns()]
+    return memory_table(dict(zip(names, columns, strict=True)))
 
 
-def _collected(frame: nw.LazyFrame[Any], names: list[str]) -> Batch:
+def _collected(frame: Lazy, names: list[str]) -> Batch:
     return next(_as_table(frame.collect(), names).batches(names))
