@@ -93,7 +93,6 @@ def saved_by_someone(table, seed):
 def test_text_files(seed, tmp_path, monkeypatch):
     if seed % 3 == 0:  # many small blocks
         monkeypatch.setattr(delimited, "BLOCK", 700)
-        monkeypatch.setattr(delimited, "TAIL", 200)
     (tmp_path / "saved.txt").write_bytes(saved_by_someone(clean(), seed))
     assert result(tmp_path / "saved.txt") == result(clean())
 

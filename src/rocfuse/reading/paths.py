@@ -11,7 +11,7 @@ from pathlib import Path
 
 from rocfuse.common.errors import RocfuseError
 from rocfuse.common.wording import printable
-from rocfuse.reading.formats.streams import File, declared_encoding
+from rocfuse.reading.formats.streams import File, unreadable
 from rocfuse.reading.options import Expected, Options
 from rocfuse.reading.table import Batch, Table
 
@@ -53,7 +53,7 @@ def file_table(path: str, options: Options, expected: Expected) -> Table:
             with paths[0].open("rb") as pipe:
                 return _one_file(File.copy_of(pipe, name), options, expected)
     except OSError as error:
-        raise RocfuseError(f"Cannot read {name}: {error.strerror}. Check the path.") from None
+        raise unreadable(name, error) from None
     if not paths:
         advice = (
             "rocfuse reads local files only: download it first."
@@ -83,11 +83,11 @@ def _many_files(files: list[File], name: str, options: Options, expected: Expect
 
 def _one_file(file: File, options: Options, expected: Expected) -> Table:
     """The content decides the format, since names mislead and a pipe has none."""
-    start = file.start(65_536)
+    start = file.start(8)
     if start.startswith(b"PK\x03\x04"):
-        from rocfuse.reading.formats.excel import ExcelTable
+        from rocfuse.reading.formats.workbook import workbook_table
 
-        return ExcelTable(file, options, expected)
+        return workbook_table(file, options, expected)
     if start.startswith(b"\xd0\xcf\x11\xe0"):
         raise RocfuseError(
             f"{file.name} is an old or encrypted Excel file. Save it as .xlsx or CSV."
@@ -96,18 +96,20 @@ def _one_file(file: File, options: Options, expected: Expected) -> Table:
         from rocfuse.reading.formats.parquet import ParquetTable
 
         return ParquetTable([file.path], file.name)
-    text = start.decode(declared_encoding(start) or "utf-8", "ignore").lstrip()
+    file = file.as_text(options.encoding)
+    with file.text() as stream:
+        text = stream.read(65_536).lstrip()
     if re.match(r'\{\s*["}]|\[\s*[\[{\]]', text) or (text and file.path.suffix.lower() in _JSON):
-        from rocfuse.reading.formats.records import RecordsTable
+        from rocfuse.reading.formats.json_records import json_table
 
-        return RecordsTable(file, options, expected)
+        return json_table(file, options, expected)
     if re.match(r"(?i)(%[^\r\n]*[\r\n]\s*)*@relation", text):
-        from rocfuse.reading.formats.arff import ArffTable
+        from rocfuse.reading.formats.arff import arff_table
 
-        return ArffTable(file, options)
-    from rocfuse.reading.formats.delimited import DelimitedTable
+        return arff_table(file)
+    from rocfuse.reading.formats.delimited import delimited_table
 
-    return DelimitedTable(file, options, expected)
+    return delimited_table(file, options, expected)
 
 
 class Chained(Table):

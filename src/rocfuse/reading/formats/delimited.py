@@ -1,192 +1,197 @@
-"""CSV and its kin.
-
-Polars parses the stretches that are plainly regular. Anything with quotes or odd rows goes to the
-standard library's parser, which knows each row's line and width; Polars pads short rows silently.
-"""
+"""CSV and its kin. Polars parses the cells, but pads short rows and knows no line numbers."""
 
 from __future__ import annotations
 
 import csv
-import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
-from typing import TextIO
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
+from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError
-from rocfuse.reading.formats.grid import Block, GridTable, block_of
-from rocfuse.reading.formats.header import HEAD_ROWS, Row, filled, find_header, reach
-from rocfuse.reading.formats.streams import MAX_LINE, File, survey
-from rocfuse.reading.formats.tidy import tidied
+from rocfuse.reading.formats.grid import HELD_BACK, Block, GridTable, Row, unique_names
+from rocfuse.reading.formats.layout import HEAD_ROWS, filled, find_header, reach, tidied
+from rocfuse.reading.formats.streams import MAX_LINE, File
 from rocfuse.reading.numbers import DecimalMarks
 from rocfuse.reading.options import Expected, Options
-from rocfuse.reading.table import check_width
+from rocfuse.reading.table import Table, check_width
 
 DELIMITERS = "\t;|,"  # on a tie the comma loses, since it is also a decimal mark
 BLOCK = 8_000_000  # characters
-TAIL = 65_536
+_LINE_BREAK = re.compile(r"\r\n?|\n")
 
 
-class DelimitedTable(GridTable):
-    def __init__(self, file: File, options: Options, expected: Expected) -> None:
-        self._expected = expected
-        self._file, self._encoding = file, survey(file, options.encoding)
-        with file.text(self._encoding) as stream:
-            lines = _head_lines(stream, options.header_row or 0)
-        hint = re.fullmatch(r'\W*sep=(.)"?\s*', lines[0]) if lines else None
-        lines = ["\n", *lines[1:]] if hint else lines
-        self._delimiter = options.delimiter or (hint[1] if hint else _likeliest_delimiter(lines))
-        self._spaced = self._delimiter == " " or _spaces_before_quotes(lines, self._delimiter)
-        head = self._head(lines)
-        self._header = find_header(head, file.name, expected, options.header_row)
-        if self._has_row_names(head):
-            self._header = replace(self._header, cells=["", *self._header.cells])
-        super().__init__(
-            file.name, self._header.cells, DecimalMarks(options.decimal, self._delimiter)
+def delimited_table(file: File, options: Options, expected: Expected) -> Table:
+    lines = _first_lines(file, options.header_row or 0)
+    delimiter = options.delimiter
+    if lines and (hint := re.fullmatch(r'\W*sep=(.)"?\s*', lines[0])):
+        lines[0] = "\n"
+        delimiter = delimiter or hint[1]
+    delimiter = delimiter or _likeliest_delimiter(lines)
+    spaced = delimiter == " " or _has_spaces_before_quotes(lines, delimiter)
+    head = list(_first_rows(lines, delimiter, spaced))
+    line, header = find_header(head, file.name, expected, options.header_row)
+    if delimiter in "\t " and _has_row_names(head, line, len(header)):
+        header = ["", *header]
+    body = _Body(file, delimiter, spaced, unique_names(header))
+    first_line = line + 1 + len(_LINE_BREAK.findall(",".join(header)))
+    return GridTable(
+        file.name,
+        header,
+        blocks=lambda: tidied(body.blocks(first_line), header, file.name, expected),
+        marks=DecimalMarks(options.decimal, delimiter),
+    )
+
+
+@dataclass(frozen=True)
+class _Body:
+    """The rows under the header."""
+
+    file: File
+    delimiter: str
+    spaced: bool
+    """Whether spaces at the start of a cell are padding."""
+    names: list[str]
+
+    def blocks(self, line: int) -> Iterator[Block]:
+        stretches = self.file.stretches(BLOCK, skipped_lines=line - 1)
+        held = ""
+        for stretch in itertools.chain(stretches, [""]):
+            last = len(stretch) < BLOCK
+            text = held + stretch
+            if text and not text.endswith("\n"):
+                text += "\n"
+            data = self._standard(text, line).encode()
+            starts, lines, widths = self._measure(data, line)
+            unclosed = len(data) - starts[-1]
+            if unclosed > MAX_LINE or (unclosed and last):
+                raise self._unclosed(lines[-1])
+            rows = len(widths) if last else max(0, len(widths) - HELD_BACK)
+            if rows or last:
+                yield Block(self._cells(data[: starts[rows]]), lines[:rows], widths[:rows], last)
+            if last:
+                return
+            held = data[starts[rows] :].decode()
+            line = lines[rows]
+
+    def _cells(self, data: bytes) -> pl.DataFrame:
+        # Polars goes by the first row for the width, and by the first bytes for compression.
+        empty_row = self.delimiter * (len(self.names) - 1) + "\n"
+        return pl.read_csv(
+            empty_row.encode() + data,
+            has_header=False,
+            separator=self.delimiter,
+            schema=dict.fromkeys(self.names, pl.String),
+            null_values="",
+            truncate_ragged_lines=True,
+        ).slice(1)
+
+    def _measure(self, data: bytes, line: int) -> tuple[Array, Array, Array]:
+        """Where each row starts, as a byte and as a line, and then the rest; each row's width."""
+        codes = np.frombuffer(data, np.uint8)
+        outside_quotes = ~np.logical_xor.accumulate(codes == ord('"'))
+        breaks = np.flatnonzero(codes == ord("\n"))
+        ends_row = np.flatnonzero(outside_quotes[breaks])
+        starts: Array = np.r_[0, breaks[ends_row] + 1]
+        delimiters = np.flatnonzero((codes == ord(self.delimiter)) & outside_quotes)
+        before = np.searchsorted(delimiters, starts)
+        widths = np.diff(before) + 1
+        if (widths > len(self.names)).any():  # empty cells beyond the last column are harmless
+            padding = f' \t\r\n"{self.delimiter}'.encode()
+            content = np.r_[0, np.flatnonzero(~np.isin(codes, list(padding)))]
+            last_content = content[content.searchsorted(np.asarray(starts[1:])) - 1]
+            reached = np.searchsorted(delimiters, last_content) - before[:-1] + 1
+            widths = np.minimum(widths, np.maximum(reached, len(self.names)))
+        return starts, line + np.r_[0, ends_row + 1], widths
+
+    def _standard(self, text: str, line: int) -> str:
+        """As RFC 4180 has it: no padding, no lone carriage return, and 5" disk in quotes."""
+        delimiter = rf"\x{ord(self.delimiter):02x}"
+        ends = rf"{delimiter}\r\n"
+        opened = '"[^"]*(?:""[^"]*)*'
+        bare = rf'[^ "{ends}][^"{ends}]*' if self.spaced else rf'[^"{ends}]*'
+        standard = rf'^(({opened}"|{bare})({delimiter}|\r?\n))*({opened})?$'
+        if pl.Series([text]).str.contains(standard).item():
+            return text
+
+        def mended(found: re.Match[str]) -> str:
+            if found["stray"]:
+                return '"' + found["stray"].replace('"', '""') + '"'
+            if found["trailing"]:
+                raise self._unclosed(line + len(_LINE_BREAK.findall(text, 0, found.start())))
+            return "\n" if found[0] == "\r" else found["quoted"] or ""
+
+        quoted = rf'(?P<quoted>{opened}"?)(?P<trailing>[^{ends}]?)'
+        stray = rf'(?P<stray>[^"{ends}]+"[^{ends}]*)'
+        cell = f" *+{quoted}| *+{stray}| +" if self.spaced else f"{quoted}|{stray}"
+        return re.sub(rf"(?<![^{ends}])(?:{cell})|\r(?!\n)", mended, text)
+
+    def _unclosed(self, line: int) -> RocfuseError:
+        return RocfuseError(
+            f"A quote in line {line} of {self.file.name} is not closed properly. The file may be "
+            "truncated; inside a quoted cell, write a quote twice."
         )
 
-    def _head(self, lines: list[str]) -> list[Row]:
-        head: list[Row] = []
-        with suppress(RocfuseError):  # the sample may end inside quotes; a real fault comes again
-            head.extend(self._rows(lines, 1))
-        return head if any(filled(cells) for _, cells in head) else list(self._rows(lines, 1))
 
-    def _has_row_names(self, head: list[Row]) -> bool:
-        """R's write.table leaves the column of row names out of the header."""
-        rows = [cells for line, cells in head if line > self._header.line and filled(cells)]
-        wider = {reach(cells) for cells in rows} == {len(self._header.cells) + 1}
-        return wider and self._delimiter in "\t " and len({row[0] for row in rows}) == len(rows) > 1
-
-    def _rows(self, lines: Iterable[str], first: int) -> Iterator[Row]:
-        csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-        reader = csv.reader(
-            lines, delimiter=self._delimiter, skipinitialspace=self._spaced, strict=True
-        )
-        line = first
-        try:
-            for cells in reader:
-                yield line, cells
-                line = first + reader.line_num
-        except csv.Error as error:
-            raise RocfuseError(
-                f"A quote in line {line} of {self._file.name} is not closed properly ({error}). "
-                "The file may be truncated; inside a quoted cell, write a quote twice."
-            ) from None
-
-    def blocks(self) -> Iterator[Block]:
-        return tidied(self._raw_blocks(), self._header, self.name, self._expected)
-
-    def _raw_blocks(self) -> Iterator[Block]:
-        with self._file.text(self._encoding) as stream:
-            line = self._header.line + self._skip_header(stream)
-            text = stream.read(BLOCK) + stream.readline()
-            while True:
-                ahead = stream.read(TAIL) + stream.readline()
-                last = len(ahead) < TAIL
-                text, ahead = (text + ahead, "") if last else (text, ahead)
-                block, lines, ahead = self._parsed(text, line, last, ahead, stream)
-                yield block
-                if last:
-                    return
-                line, text = line + lines, ahead + stream.read(BLOCK) + stream.readline()
-
-    def _skip_header(self, stream: TextIO) -> int:
-        """Returns how many lines the header itself takes."""
-        for _ in range(self._header.line - 1):
-            stream.readline()
-        counter = itertools.count()
-        next(
-            self._rows((text for text, _ in zip(stream, counter, strict=False)), self._header.line)
-        )
-        return next(counter)
-
-    def _parsed(
-        self, text: str, line: int, last: bool, ahead: str, stream: TextIO
-    ) -> tuple[Block, int, str]:
-        """The block, the lines that it took, and what is left of `ahead`."""
-        if (cells := self._regular(text)) is not None:
-            lines = np.arange(line, line + len(cells))
-            return Block(cells, lines, np.full(len(cells), cells.width), last), len(cells), ahead
-        own, spare = io.StringIO(text, newline="").readlines(), io.StringIO(ahead, newline="")
-        taken, rows = 0, []
-
-        def feed() -> Iterator[str]:
-            nonlocal taken
-            for taken, each in enumerate(itertools.chain(own, spare, stream), 1):  # noqa: B007
-                yield each
-
-        for row in self._rows(feed(), line):  # a quoted cell may run past the block
-            if row[1] or len(self.unique) == 1 or taken > len(own) - 50:
-                rows.append(row)
-            if taken >= len(own):
-                break
-        return block_of(rows, self.unique, last), taken, spare.read()
-
-    def _regular(self, text: str) -> pl.DataFrame | None:
-        """Polars refuses a long row. So if the delimiters add up, no row is short either."""
-        if not text or '"' in text or self._spaced or len(self.unique) == 1:
-            return None
-        data = text.encode()
-        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
-        rows = data.count(b"\n") + (not data.endswith(b"\n"))
-        if data.count(self._delimiter.encode()) != rows * (len(self.unique) - 1):
-            return None
-        try:
-            schema = dict.fromkeys(self.unique, pl.String)
-            cells = pl.read_csv(
-                data, has_header=False, separator=self._delimiter, schema=schema, quote_char=None
-            )
-        except pl.exceptions.PolarsError:
-            return None
-        return cells if len(cells) == rows else None
-
-
-def _head_lines(stream: TextIO, at_least: int) -> list[str]:
-    lines, size, rows = [], 0, 0
-    for line in stream:
+def _first_lines(file: File, header_row: int) -> list[str]:
+    lines: list[str] = []
+    size = rows = 0
+    for line in file.stretches():
         if '"' not in line:  # before a line of a million cells is parsed four times over
             check_width(max(map(line.count, DELIMITERS)) + 1)
         lines.append(line)
-        size, rows = size + len(line), rows + bool(line.strip())
+        size += len(line)
+        if line.strip():
+            rows += 1
         enough = rows >= HEAD_ROWS or (size > 2_000_000 and rows > 2) or len(lines) > 100_000
-        if enough and len(lines) > at_least + 2:
+        if enough and len(lines) > header_row + 2:
             break
     return lines
+
+
+def _first_rows(lines: list[str], delimiter: str, spaced: bool) -> Iterator[Row]:
+    """Titles and notes give these any width. A fault among them is met again in the body."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced)
+    line = 1
+    with suppress(csv.Error):
+        for cells in reader:
+            yield line, cells
+            line = reader.line_num + 1
 
 
 def _likeliest_delimiter(lines: list[str]) -> str:
     """The one that splits the most rows into the same number of cells."""
 
     def agreement(delimiter: str) -> int:
-        widths: Counter[int] = Counter()
-        with suppress(csv.Error):
-            rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != "\t")
-            widths.update(len(cells) for cells in rows if filled(cells))
-        several = [rows for width, rows in widths.items() if width > 1]
-        return max(several, default=0)
+        rows = _first_rows(lines, delimiter, spaced=delimiter != "\t")
+        widths = Counter(len(cells) for _, cells in rows if len(cells) > 1 and filled(cells))
+        return max(widths.values(), default=0)
 
-    first = next((line for line in lines if line.strip()), "")
-    scores = {delimiter: agreement(delimiter) for delimiter in DELIMITERS}
-    best, rows = max(scores, key=scores.__getitem__), sum(1 for line in lines if line.strip())
-    if best == "," and scores[","] < rows and "," not in first and _one_column_of_decimals(lines):
+    used = [line for line in lines if line.strip()]
+    best = max(DELIMITERS, key=agreement)
+    if not agreement(best):
+        return " " if agreement(" ") >= max(2, len(used) - 1) else ","
+    decimals = all(re.fullmatch(r"\s*-?\d+(,\d+)?\s*", line) for line in used[1:])
+    if best == "," and decimals and "," not in used[0]:  # one column, with decimal commas
         return ";"
-    if not scores[best] and agreement(" ") >= max(2, rows - 1):
-        return " "
-    return best if scores[best] else ","
+    return best
 
 
-def _one_column_of_decimals(lines: list[str]) -> bool:
-    return all(re.fullmatch(r"\s*(-?\d+(,\d+)?)?\s*", line) for line in lines[1:])
-
-
-def _spaces_before_quotes(lines: list[str], delimiter: str) -> bool:
+def _has_spaces_before_quotes(lines: list[str], delimiter: str) -> bool:
     """As in `1, "a, b"`. Otherwise leading spaces are kept, since they are part of the cell."""
-    between = re.escape(delimiter)
-    outside = re.sub(rf'(?m)(^|{between})"[^"]*(""[^"]*)*"', "", "".join(lines))
+    outside = re.sub(rf'(?m)(^|{re.escape(delimiter)})"[^"]*(""[^"]*)*"', "", "".join(lines))
     return f'{delimiter} "' in outside
+
+
+def _has_row_names(head: list[Row], header_line: int, width: int) -> bool:
+    """R's write.table leaves the column of row names out of the header."""
+    rows = [cells for line, cells in head if line > header_line and filled(cells)]
+    all_wider = set(map(reach, rows)) == {width + 1}
+    return all_wider and len({cells[0] for cells in rows}) == len(rows) > 1

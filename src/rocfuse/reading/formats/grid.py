@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import itertools
-from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 import polars as pl
@@ -15,11 +14,14 @@ from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError, warn
 from rocfuse.common.progress import tracked
 from rocfuse.common.wording import listed, quoted
-from rocfuse.reading.formats.header import Row, reach, unique_names
 from rocfuse.reading.numbers import DecimalMarks
-from rocfuse.reading.table import Batch, Style, Table, loosely
+from rocfuse.reading.table import Batch, Style, Table, loosely, numbered
+
+Row: TypeAlias = tuple[int, list[str]]
+"""The line that a row starts on, and its cells."""
 
 BLOCK_CELLS = 2_000_000
+HELD_BACK = 50  # rows that wait for the next block, so that the last one holds the whole footer
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,90 +31,97 @@ class Block:
     lines: Array
     widths: Array
     """How many cells each row came with."""
-    last: bool = False
-
-    def rows(self, kept: Array) -> Block:
-        if kept.all():
-            return self
-        return Block(self.cells.filter(kept), self.lines[kept], self.widths[kept], self.last)
+    last: bool
 
 
-def block_of(rows: Sequence[Row], names: list[str], last: bool, *, padded: bool = False) -> Block:
-    """`padded` says that a short row is normal here, and its missing cells are empty."""
-    width, widths = len(names), np.array([len(cells) for _, cells in rows], int)
-    even = [cells for _, cells in rows]
-    for odd in np.flatnonzero(widths != width):
-        if widths[odd] > width or padded:
-            widths[odd] = max(width, reach(even[odd]))
-        even[odd] = [*even[odd], *[""] * width][:width]
-    columns = zip(*even, strict=True) if even else [()] * width
-    frame = pl.DataFrame([pl.Series(n, c, pl.String) for n, c in zip(names, columns, strict=True)])
-    lines = np.array([line for line, _ in rows], int)
-    return Block(frame.select(pl.all().replace("", None)), lines, widths, last)
+def unique_names(header: Sequence[str]) -> list[str]:
+    """Tidied, and with a name of its own for each blank or repeated one."""
+    names = [" ".join(cell.lstrip("\ufeff").split()) for cell in header]
+    return numbered([name or f"Unnamed: {place}" for place, name in enumerate(names)])
 
 
-def blocks_of(rows: Iterable[Row], names: list[str], *, padded: bool) -> Iterator[Block]:
-    """The last block takes in a short remainder, so that a footer is never split."""
-    source, size = iter(rows), max(100, BLOCK_CELLS // len(names))
-    block = list(itertools.islice(source, size))
-    while len(ahead := list(itertools.islice(source, 50))) == 50:
-        yield block_of(block, names, False, padded=padded)
-        block = ahead + list(itertools.islice(source, size))
-    yield block_of(block + ahead, names, True, padded=padded)
+def blocks_of(rows: Iterable[Row], header: list[str]) -> Iterator[Block]:
+    """From rows that are at least as wide as the header."""
+    schema = dict.fromkeys(unique_names(header), pl.String)
+    size = max(100, BLOCK_CELLS // len(header))
+    rows = iter(rows)
+    held: list[Row] = []
+    last = False
+    while not last:
+        block = held + list(itertools.islice(rows, size))
+        held = list(itertools.islice(rows, HELD_BACK))
+        last = len(held) < HELD_BACK
+        if last:
+            block += held
+        text = pl.DataFrame([cells[: len(header)] for _, cells in block], schema, orient="row")
+        yield Block(
+            cells=text.select(pl.all().replace("", None)),
+            lines=np.array([line for line, _ in block], int),
+            widths=np.array([len(cells) for _, cells in block], int),
+            last=last,
+        )
 
 
 class GridTable(Table):
-    unit = "line"
-    header: list[str]
+    """`blocks` gives the rows of data from the top, and `unit` is what their places are called."""
 
-    def __init__(self, name: str, header: list[str], marks: DecimalMarks) -> None:
-        self.name, self.header, self.unique = name, header, unique_names(header)
-        self._marks, self.categorical = marks, frozenset[str]()
-        self.columns, self.aliases = list(self.unique), {}
-        self._copies: dict[str, list[str]] = {}
+    def __init__(
+        self,
+        name: str,
+        header: list[str],
+        *,
+        blocks: Callable[[], Iterator[Block]],
+        marks: DecimalMarks,
+        unit: str = "line",
+        categorical: Collection[str] = (),
+    ) -> None:
+        self._name = name
+        self._blocks = blocks
+        self._marks = marks
+        self._unit = unit
+        self._categorical = categorical
+        self._first = next(blocks())
         if self._first.cells.is_empty() and self._first.last:
             raise RocfuseError(f"{name} has a header but no rows. It needs a row for each case.")
+        self.header = header
+        self.columns = self._first.cells.columns
         self.streams = not self._first.last
-        self._merge_copies()
+        self._copies: dict[str, list[str]] = {}
+        self._merge_copies(header)
 
-    @abstractmethod
-    def blocks(self) -> Iterator[Block]:
-        """The rows of data, from the top."""
-
-    @cached_property
-    def _first(self) -> Block:
-        return next(self.blocks())
-
-    def _merge_copies(self) -> None:
+    def _merge_copies(self, header: list[str]) -> None:
         """Columns that share a name and their content are one column."""
-        copies: dict[str, list[str]] = {}
-        for cell, name in zip(self.header, self.unique, strict=True):
-            copies.setdefault(" ".join(cell.split()), []).append(name)
-        for shared, (first, *others) in copies.items():
-            cells = self._first.cells
-            if shared and others and all(cells[first].equals(cells[name]) for name in others):
-                self.columns = [
-                    shared if n == first else n for n in self.columns if n not in others
-                ]
+        cells = self._first.cells
+        namesakes: dict[str, list[str]] = {}
+        for written, name in zip(header, cells.columns, strict=True):
+            namesakes.setdefault(" ".join(written.split()), []).append(name)
+        for shared, (first, *others) in namesakes.items():
+            if not shared or not others:
+                continue
+            if all(cells[first].equals(cells[name]) for name in others):
+                kept = [name for name in self.columns if name not in others]
+                self.columns = [shared if name == first else name for name in kept]
                 self.aliases = {**self.aliases, **{name: name for name in (first, *others)}}
                 self._copies[shared] = [first, *others]
-            elif shared and others:
+            else:
                 self.ambiguous = {**self.ambiguous, loosely(shared): [first, *others]}
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         for shared in self._copies.keys() & set(names):
             warn(f"Column {quoted(shared)} stands more than once with the same values; used once.")
-        blocks = tracked(self.blocks(), f"Reading {self.name}") if self.streams else [self._first]
-        return map(self._batch, blocks)
+        if self.streams:
+            return map(self._batch, tracked(self._blocks(), f"Reading {self._name}"))
+        return iter([self.head(names)])
 
     def head(self, names: Sequence[str]) -> Batch:
         return self._batch(self._first)
 
     def _batch(self, block: Block) -> Batch:
         cells = block.cells
+        lines = block.lines  # `where` may outlive the cells
 
         def where(row: int) -> str:
-            return f"{self.unit} {block.lines[row]} of {self.name}"
+            return f"{self._unit} {lines[row]} of {self._name}"
 
         def column(name: str) -> pl.Series:
             first, *others = self._copies.get(name, [name])
@@ -125,6 +134,12 @@ class GridTable(Table):
 
         def style(name: str) -> Style:
             decimal = self._marks.of(name, column(name), cells.iter_columns, where)
-            return Style(decimal, categorical=name in self.categorical)
+            return Style(decimal, categorical=name in self._categorical)
 
-        return Batch(len(cells), lambda name, rows: column(name)[rows], where, style, lambda: cells)
+        return Batch(
+            rows=len(cells),
+            read=lambda name, rows: column(name)[rows],
+            where=where,
+            style=style,
+            whole=lambda: cells,
+        )

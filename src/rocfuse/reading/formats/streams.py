@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import atexit
-import codecs
 import gzip
 import io
 import shutil
@@ -11,21 +10,15 @@ import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, TextIO
 
 from rocfuse.common.errors import RocfuseError, read_option, warn
 
-MAX_LINE = 8_000_000  # bytes
-_CHUNK = 1 << 20
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF8: "utf-8-sig",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+MAX_LINE = 8_000_000  # characters
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252"]  # likeliest first
+_SAMPLE = 1 << 16  # bytes
 
 
 @dataclass(frozen=True)
@@ -33,6 +26,7 @@ class File:
     path: Path
     name: str
     """For messages."""
+    encoding: str = "utf-8"
 
     @classmethod
     def copy_of(cls, stream: IO[bytes], name: str) -> File:
@@ -43,91 +37,94 @@ class File:
         return cls(Path(copy.name), name)
 
     @contextmanager
-    def binary(self) -> Iterator[IO[bytes]]:
+    def binary(self) -> Iterator[io.BufferedIOBase]:
         try:
             with self.path.open("rb") as stream:
-                packed = stream.peek(2)[:2] == b"\x1f\x8b"
-                yield gzip.GzipFile(fileobj=stream) if packed else stream  # type: ignore[misc]
+                packed = stream.peek(2).startswith(b"\x1f\x8b")
+                yield gzip.GzipFile(fileobj=stream) if packed else stream
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise self.damaged(f"its gzip data is cut short or corrupt: {error}") from None
         except OSError as error:
-            raise RocfuseError(
-                f"Cannot read {self.name}: {error.strerror}. Check the path."
-            ) from None
+            raise unreadable(self.name, error) from None
 
-    @contextmanager
-    def text(self, encoding: str) -> Iterator[TextIO]:
-        with self.binary() as stream:
-            try:
-                yield io.TextIOWrapper(stream, encoding, newline="")
-            except UnicodeError:
-                raise RocfuseError(
-                    f"{self.name} is truncated, or is not {encoding} text throughout. Save it as "
-                    f"UTF-8, or name its encoding with {read_option('encoding')}."
-                ) from None
-
-    def start(self, size: int = 4096) -> bytes:
+    def start(self, size: int) -> bytes:
         with self.binary() as stream:
             return stream.read(size)
+
+    def as_text(self, encoding: str | None) -> File:
+        return replace(self, encoding=encoding or self._likeliest_encoding())
+
+    def _likeliest_encoding(self) -> str:
+        from charset_normalizer import CharsetMatch, from_bytes
+
+        def rank(match: CharsetMatch) -> tuple[int, int]:
+            """The library's own order suits prose. It takes some valid UTF-8 tables for cp1252."""
+            text = str(match)
+            separators = sum(map(text.count, ",\r\n"))
+            return text.count("\0") - separators, ENCODINGS.index(match.encoding)
+
+        matches = from_bytes(self._sample(), cp_isolation=ENCODINGS, threshold=float("inf"))
+        if not matches:
+            raise self._not_text()
+        encoding = min(matches, key=rank).encoding
+        if encoding == "cp1252":
+            warn(
+                f"{self.name} is not UTF-8, so it was read as Windows-1252. If its text looks "
+                f"wrong, name the encoding with {read_option('encoding')}."
+            )
+        return encoding
+
+    def _sample(self) -> bytes:
+        """The start, and the first stretch beyond ASCII: an accent may come on the last line."""
+        with self.binary() as stream:
+            start = stream.read(_SAMPLE)
+            later = b""
+            if start.isascii():
+                stretches = iter(lambda: stream.read(_SAMPLE), b"")
+                later = next((stretch for stretch in stretches if not stretch.isascii()), b"")
+            sample = bytearray(start + later)
+            while not sample[-4:].isascii() and (more := stream.read(4)):  # end between characters
+                sample += more
+        return bytes(sample)
+
+    @contextmanager
+    def text(self) -> Iterator[TextIO]:
+        with self.binary() as binary:
+            try:
+                stream = io.TextIOWrapper(binary, self.encoding, newline="")  # type: ignore[type-var]
+                if stream.read(1) != "\ufeff":
+                    stream.seek(0)
+                yield stream
+            except UnicodeError:
+                raise self._not_text() from None
+
+    def stretches(self, size: int = 0, skipped_lines: int = 0) -> Iterator[str]:
+        """Whole lines, `size` characters or more at a time. By default, one line at a time."""
+        with self.text() as stream:
+            for _ in range(skipped_lines):
+                stream.readline()
+            while stretch := stream.read(size) + (line := stream.readline(MAX_LINE)):
+                if "\0" in stretch:
+                    raise self._not_text()
+                if len(line) == MAX_LINE:
+                    raise RocfuseError(
+                        f"{self.name} has a line of more than {MAX_LINE // 10**6} MB, which is the "
+                        "limit. A table has one case on each line: is this the right file?"
+                    )
+                yield stretch
 
     def damaged(self, cause: str) -> RocfuseError:
         return RocfuseError(
             f"{self.name} is truncated or damaged ({cause}). Copy or export it again."
         )
 
-    def not_a_table(self) -> RocfuseError:
+    def _not_text(self) -> RocfuseError:
         return RocfuseError(
-            f"{self.name} holds control bytes such as NUL: it is a binary file, not a table. "
-            "Use CSV, TSV, Parquet, Excel (.xlsx), JSON or ARFF."
+            f"{self.name} is a binary file, or its text is truncated or in another encoding. Use "
+            "CSV, TSV, Parquet, Excel (.xlsx), JSON or ARFF; save text as UTF-8, or name its "
+            f"encoding with {read_option('encoding')}."
         )
 
 
-def declared_encoding(start: bytes) -> str | None:
-    """From a byte-order mark, or from the zero bytes that give UTF-16 away."""
-    for mark, encoding in _MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    even, odd = start[::2].count(0), start[1::2].count(0)
-    if max(even, odd) > len(start) / 4 and min(even, odd) <= len(start) / 100:
-        return "utf-16-le" if odd else "utf-16-be"
-    return None
-
-
-def survey(file: File, given: str | None, *, lines: bool = True) -> str:
-    """The file's encoding. All of it is read: the first accent may come on the last line."""
-    encoding = given or declared_encoding(file.start())
-    wide = bool(encoding) and codecs.lookup(encoding or "").name.startswith(("utf-16", "utf-32"))
-    decoder, is_utf8, line = codecs.getincrementaldecoder("utf-8")(), True, 0
-    with file.binary() as stream:
-        while chunk := stream.read(_CHUNK):
-            if b"\0" in chunk and not wide:
-                raise file.not_a_table()
-            end = max(chunk.rfind(b"\n"), chunk.rfind(b"\r"))
-            line = line + len(chunk) if end < 0 else len(chunk) - end
-            if lines and line > MAX_LINE:
-                raise line_too_long(file)
-            is_utf8 = is_utf8 and _decodes(decoder, chunk)
-    if encoding or (is_utf8 and _decodes(decoder, b"")):
-        return encoding or "utf-8"
-    if sum(byte < 9 or 13 < byte < 26 for byte in file.start()) > 2:
-        raise file.not_a_table()
-    warn(
-        f"{file.name} is not UTF-8, so it was read as Windows-1252. If its text looks wrong, name "
-        f"the encoding with {read_option('encoding')}."
-    )
-    return "cp1252"
-
-
-def _decodes(decoder: codecs.IncrementalDecoder, chunk: bytes) -> bool:
-    try:
-        decoder.decode(chunk, final=not chunk)
-    except UnicodeDecodeError:
-        return False
-    return True
-
-
-def line_too_long(file: File) -> RocfuseError:
-    return RocfuseError(
-        f"{file.name} has a line of more than {MAX_LINE // 10**6} MB, which is the limit. A table "
-        "has one case on each line: check that this is the right file."
-    )
+def unreadable(name: str, error: OSError) -> RocfuseError:
+    return RocfuseError(f"Cannot read {name}: {error.strerror}. Check the path.")
