@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import rocfuse
-from rocfuse.studies.boolean import FUNCTIONS, iterated_combination
+from rocfuse.studies.boolean_combination import FUNCTIONS, iterated_combination
 from rocfuse.studies.rivals import RIVALS
 from tests.worlds import TABLE_1B, drawn, mixed_table, patterns, verdict_table
 
@@ -46,9 +46,8 @@ def test_fixed_rules_have_the_rates_that_arithmetic_gives():
         "hull": (0.1, 0.8),
     }
     for method, (fpr, tpr) in expected.items():
-        assert rocfuse.compare(known, max_fpr=fpr, methods=method).results[
-            method
-        ].tpr == pytest.approx(tpr, abs=0.005)
+        result = rocfuse.compare(known, max_fpr=fpr, methods=method).results[method]
+        assert result.tpr == pytest.approx(tpr, abs=0.005)
 
 
 def test_every_method_runs_on_every_kind_of_detector_and_keeps_the_budget():
@@ -65,39 +64,27 @@ def test_it_says_plainly_when_a_rival_wins(cli):
     table = drawn(TABLE_1B, 1500, np.random.default_rng(0))
     table["today"] = table["label"] ^ (np.random.default_rng(1).random(3000) < 0.02)
     pl.DataFrame(table).write_csv("cases.csv")
-    arguments = (
-        "cases.csv",
-        "--label",
-        "label",
-        "--max-fpr",
-        "0.2",
-        "--baseline",
-        "today",
-        "--json",
-    )
-    result = json.loads(cli("compare", *arguments, "--methods", "counts").out)
+    arguments = "cases.csv --label label --max-fpr 0.2 --baseline today --json"
+    result = json.loads(cli("compare", *arguments.split(), "--methods", "counts").out)
     assert "A rival wins here: baseline" in result["conclusion"]
     assert result["methods"]["counts"]["verdict"] == "noise" and result["detectors"] == ["Y1", "Y2"]
-    assert json.loads(cli("fit", *arguments).out)["baseline"] == pytest.approx(
+    assert json.loads(cli("fit", *arguments.split()).out)["baseline"] == pytest.approx(
         {"fpr": 0.02, "tpr": 0.98}, abs=0.02
     )
 
 
 def test_the_rows_that_certify_stay_untouched():
-    train, helds = verdict_table(600, 3), [verdict_table(300, 3, seed) for seed in (1, 2)]
-    assert (
-        len(
-            {
-                str(rocfuse.compare(train, label="label", holdout=held, methods=QUICK))
-                for held in helds
-            }
-        )
-        == 1
+    train = verdict_table(600, 3)
+    first, second = (
+        rocfuse.compare(train, label="label", holdout=verdict_table(300, 3, seed), methods=QUICK)
+        for seed in (1, 2)
     )
+    assert str(first) == str(second)
 
 
 def test_the_repair_lifts_a_score_that_is_suspicious_at_both_ends():
-    rng, label = np.random.default_rng(0), np.arange(3000) % 2
+    rng = np.random.default_rng(0)
+    label = np.arange(3000) % 2
     table = {"s": (rng.normal(size=3000) * (1 + 3 * label)).round(), "label": label}
     results = rocfuse.compare(
         table, label="label", max_fpr=0.3, methods=["hull", "repaired hull"]
@@ -113,6 +100,7 @@ def test_boolean_combination_builds_a_three_way_rule():
     assert len(FUNCTIONS) == 10 and truth.tolist() in corners.tolist()
 
 
+@pytest.mark.filterwarnings("ignore:.* is worse than chance:rocfuse.RocfuseWarning")
 def test_evolution_beats_the_best_single_attribute_on_thyroid(data):
     train, test = (
         pl.read_csv(data / f"uci/ann_thyroid_{s}.csv", infer_schema_length=None)

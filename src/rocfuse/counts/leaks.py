@@ -31,8 +31,9 @@ def warn_of_leaks(counts: PatternCounts) -> None:
 def _could_leak(counts: PatternCounts) -> Array:
     """A cheap first look, which clears nearly every column of a large table."""
     step = max(1, len(counts) // 2000)
-    levels, cases = counts.encoding.layout.unpack(counts.keys[::step]), counts.cases[:, ::step] > 0
-    apart = [not np.intersect1d(row[cases[0]], row[cases[1]]).size for row in levels]
+    levels = counts.encoding.layout.unpack(counts.keys[::step])
+    negative, positive = counts.cases[:, ::step] > 0
+    apart = [not np.intersect1d(row[negative], row[positive]).size for row in levels]
     return np.asarray(np.logical_or(apart, [d.has_missing for d in counts.encoding]))
 
 
@@ -51,17 +52,19 @@ def _gaps_tell(detector: Detector, cases: Array) -> str | None:
     """A rule that votes one way or abstains is not meant: its silence is its other verdict."""
     if not detector.has_missing:
         return None
-    empty, totals = cases[:, -1], cases.sum(axis=1)
+    empty = cases[:, -1]
+    totals = cases.sum(axis=1)
     side = int(empty.argmax())
-    if empty[1 - side] > 0.01 * empty.sum():
+    other = 1 - side
+    if empty[other] > 0.01 * empty.sum():
         return None
-    chance = empty[side] * math.log(totals[side] / totals.sum())
-    exactly = empty[side] == totals[side] and not empty[1 - side]
-    if chance > math.log(BY_CHANCE) or (detector.missing_level < 2 and not exactly):
+    log_chance = empty[side] * math.log(totals[side] / totals.sum())
+    exactly = empty[side] == totals[side] and not empty[other]
+    if log_chance > math.log(BY_CHANCE) or (detector.missing_level < 2 and not exactly):
         return None
-    if empty[1 - side] / totals[1 - side] > 0.05 * empty[side] / totals[side]:
+    if empty[other] / totals[other] > 0.05 * empty[side] / totals[side]:
         return None
     return (
         f"its being empty gives the label away ({empty[side]:,.0f} of the {empty.sum():,.0f} "
-        f"fitting rows where it is empty are {('negative', 'positive')[side]})"
+        f"fitting rows where it is empty are {'positive' if side else 'negative'})"
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -71,6 +72,11 @@ class PatternCounts:
             return self.cases
         return np.asarray(self.mass * (self.totals / self.mass.sum(axis=1))[:, None])
 
+    @property
+    def mass_per_case(self) -> Array:
+        """Each case's part of its entry's `case_mass`."""
+        return np.asarray(self.case_mass / np.maximum(self.cases, 1))
+
     def level_totals(self, mass: Array | None = None) -> list[Array]:
         """For each detector, the negatives and positives at each level."""
         both = (self.cases if mass is None else mass).astype(float)
@@ -93,18 +99,21 @@ class PatternCounts:
     def part(self, cases: Array) -> PatternCounts:
         """The same entries with fewer cases. Entries left empty go."""
         weights = None if self.weights is None else self.weights / np.maximum(self.cases, 1) * cases
-        return replace(self, cases=cases, weights=weights).entries(
-            np.flatnonzero(cases.sum(axis=0))
-        )
+        fewer = replace(self, cases=cases, weights=weights)
+        return fewer.entries(np.flatnonzero(cases.sum(axis=0)))
 
     def entries(self, chosen: Array | slice) -> PatternCounts:
         weights = None if self.weights is None else self.weights[:, chosen]
         tags = {name: values[chosen] for name, values in self.tags.items()}
-        return PatternCounts(self.encoding, self.keys[chosen], self.cases[:, chosen], weights, tags)
+        return replace(
+            self, keys=self.keys[chosen], cases=self.cases[:, chosen], weights=weights, tags=tags
+        )
 
     def sampled(self, most: int) -> PatternCounts:
         """At most so many entries, evenly spaced."""
-        return self if len(self) <= most else self.entries(slice(0, None, -(-len(self) // most)))
+        if len(self) <= most:
+            return self
+        return self.entries(slice(0, None, math.ceil(len(self) / most)))
 
     def commonest(self, most: int) -> PatternCounts:
         if len(self) <= most:
@@ -120,7 +129,7 @@ class PatternCounts:
             return np.array([sum_by(place, side, len(keys)) for side in both])
 
         weights = None if self.weights is None else summed(self.weights)
-        return PatternCounts(self.encoding, keys, summed(self.cases), weights)
+        return PatternCounts(self.encoding, keys, cases=summed(self.cases), weights=weights)
 
     def recoded(self, encoding: Encoding) -> PatternCounts:
         """The same entries under an encoding that has a level for each of their values."""
@@ -156,7 +165,7 @@ class PatternCounts:
         encoding = Encoding.from_json(entry["encoding"])
         keys = encoding.layout.from_text(entry["patterns"])
         weights = None if entry["weights"] is None else np.array(entry["weights"], float)
-        counts = cls(encoding, keys, np.array(entry["cases"], np.int64), weights)
+        counts = cls(encoding, keys, cases=np.array(entry["cases"], np.int64), weights=weights)
         require(counts.cases.shape == counts.mass.shape == (2, len(keys)), "cases")
         require((counts.cases >= 0).all() and (counts.mass >= 0).all(), "negative counts")
         require((encoding.sizes > counts.levels.T).all(), "patterns")
@@ -178,9 +187,9 @@ def add(parts: Sequence[PatternCounts]) -> PatternCounts:
     weighted = any(part.weights is not None for part in parts)
     return PatternCounts(
         encoding,
-        np.concatenate([part.keys for part in parts]),
-        np.hstack([part.cases for part in parts]),
-        np.hstack([part.mass for part in parts], dtype=float) if weighted else None,
+        keys=np.concatenate([part.keys for part in parts]),
+        cases=np.hstack([part.cases for part in parts]),
+        weights=np.hstack([part.mass for part in parts], dtype=float) if weighted else None,
     ).merged()
 
 

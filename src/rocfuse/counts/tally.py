@@ -29,10 +29,14 @@ def tally(
     keys = encoding.layout.pack([by_name[name] for name in encoding.names])
     if repeats is None and keys.shape[1] == 1:
         space = 1 << encoding.layout.bits
-        dense = space <= min(IN_CACHE, len(keys) // 4)
-        found, cases = (_by_table if dense else _by_sorting)(keys[:, 0], positive, space)
+        if space <= min(IN_CACHE, len(keys) // 4):
+            found, cases = _by_table(keys[:, 0], positive, space)
+        else:
+            found, cases = _by_sorting(keys[:, 0], positive)
         return PatternCounts(encoding, found.astype(keys.dtype, copy=False)[:, None], cases)
-    cases = np.array([~positive, positive], np.int64) * (1 if repeats is None else repeats)
+    cases = np.array([~positive, positive], np.int64)
+    if repeats is not None:
+        cases = cases * repeats
     return PatternCounts(encoding, keys, cases).merged()
 
 
@@ -45,7 +49,7 @@ def _by_table(keys: Array, positive: Array, space: int) -> tuple[Array, Array]:
     return found, np.ascontiguousarray(cases[:, found])
 
 
-def _by_sorting(keys: Array, positive: Array, _: int) -> tuple[Array, Array]:
+def _by_sorting(keys: Array, positive: Array) -> tuple[Array, Array]:
     """Sorting values is several times faster than sorting indices, so positives go apart."""
 
     def runs(only_positives: bool) -> tuple[Array, Array]:
@@ -75,18 +79,13 @@ def accumulate(
 
 def untagged(counts: PatternCounts) -> PatternCounts:
     """Move the tag columns out of the patterns and into `tags`."""
-    tags = {
-        detector.name[1:]: (np.array(detector.words) if detector.words else detector.values)[levels]
-        for detector, levels in _tag_columns(counts)
-    }
+    tags = {}
+    for index, detector in enumerate(counts.encoding):
+        if detector.name.startswith(TAG):
+            values = np.array(detector.words) if detector.words else detector.values
+            tags[detector.name.removeprefix(TAG)] = values[counts.levels[index]]
     if not tags:
         return counts
     weights = counts.cases * tags["weight"] if "weight" in tags else None
     names = [name for name in counts.encoding.names if not name.startswith(TAG)]
     return replace(counts, weights=weights, tags=tags).only(names)
-
-
-def _tag_columns(counts: PatternCounts) -> Iterable[tuple[Detector, Array]]:
-    for index, detector in enumerate(counts.encoding):
-        if detector.name.startswith(TAG):
-            yield detector, counts.levels[index]

@@ -17,11 +17,17 @@ from rocfuse.scorers.scorer import Scorer
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
+    """What an estimator gives.
+
+    Attributes:
+        scorer: Gives each pattern its log likelihood ratio, as a scaled integer.
+        method: What was done, in words for the user.
+        out_of_fold: The fitting cases, each scored by a model that did not see it.
+    """
+
     scorer: Scorer
     method: str
-    """What was done, in words for the user."""
     out_of_fold: Sweep | None = None
-    """The fitting cases, each scored by a model that did not see it."""
 
     def ranking(self, counts: PatternCounts) -> Ranking:
         return Ranking(counts.encoding, self.scorer, partial(choose_stand_ins, self.scorer, counts))
@@ -29,7 +35,14 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Size:
-    """How large a scorer may grow. The defaults keep a saved rule under 10 MB."""
+    """How large a scorer may grow. The defaults keep a saved rule under 10 MB.
+
+    Attributes:
+        trees: The number of trees in the forest.
+        leaves: The most leaves in the whole forest.
+        rounds: The most rounds of boosting.
+        lookup_bytes: The room for patterns that have scores of their own.
+    """
 
     trees: int = 200
     leaves: int = 500_000
@@ -39,7 +52,14 @@ class Size:
 
 @dataclass(frozen=True)
 class Options:
-    """All that an estimator is told besides the counts. Each reads the fields that concern it."""
+    """All that an estimator is told besides the counts. Each reads the fields that concern it.
+
+    Attributes:
+        seed: Fixes every random choice.
+        size: The limits on the scorer.
+        population: The expressions in each generation of the genetic search.
+        generations: The length of the genetic search.
+    """
 
     seed: int = 0
     size: Size = Size()
@@ -54,7 +74,7 @@ class Estimator(Protocol):
 # Each module has a function `estimate`. It is imported on first use, since some are slow to load.
 _MODULES = {
     "auto": "auto.blend",
-    "counts": "counted",
+    "counts": "own_counts",
     "add-one": "add_one",
     "independent": "independent",
     "genetic": "genetic",

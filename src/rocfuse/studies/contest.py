@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,11 +11,11 @@ import numpy as np
 
 from rocfuse.certificate.thresholds import way_to
 from rocfuse.common.arrays import Array, seeded
-from rocfuse.common.parallel import each
+from rocfuse.common.parallel import blocks, each
 from rocfuse.counts.patterns import PatternCounts
 from rocfuse.counts.split import folds, groups_of
 from rocfuse.curve.areas import area_between
-from rocfuse.curve.sweep import SLACK
+from rocfuse.curve.sweep import SLACK, Sweep
 from rocfuse.estimators.auto.samples import Sample
 from rocfuse.estimators.training import careful_threads
 from rocfuse.studies.resampling import resampled, sweeper, with_interval
@@ -31,7 +32,19 @@ Trace = Callable[[Array], tuple[Array, Array]]
 
 @dataclass(frozen=True)
 class Result:
-    """One method on unseen rows. Intervals are 95%, and `difference` is its tpr less rocfuse's."""
+    """One method on unseen rows.
+
+    Attributes:
+        method: The method's name.
+        tpr: Its detection rate, with a threshold set for the budget on other rows.
+        tpr_interval: The 95% interval of `tpr`.
+        fpr: Its false-alarm rate at that threshold.
+        fpr_interval: The 95% interval of `fpr`.
+        partial_auc: The area under its curve up to the budget, divided by the budget.
+        partial_auc_interval: The 95% interval of `partial_auc`.
+        difference: Its `tpr` less that of rocfuse's default.
+        difference_interval: The 95% interval of `difference`, from paired resamples.
+    """
 
     method: str
     tpr: float
@@ -39,7 +52,6 @@ class Result:
     fpr: float
     fpr_interval: Interval
     partial_auc: float
-    """The area up to the budget, divided by the budget."""
     partial_auc_interval: Interval
     difference: float
     difference_interval: Interval
@@ -59,80 +71,91 @@ def compare_methods(
     """The first method is the one to compare with. Also gives each one's mean curve on `GRID`."""
     rng = seeded(seed, "compare")
     parts = folds(counts, FOLDS, rng)
-    samples = [Sample.of(counts.case_mass / np.maximum(counts.cases, 1) * part) for part in parts]
-    every, fold_of = Sample.pooled(samples), np.repeat(np.arange(FOLDS), list(map(len, samples)))
+    samples = [Sample.of(counts.mass_per_case * part) for part in parts]
+    every = Sample.pooled(samples)
+    fold_of = np.repeat(np.arange(FOLDS), list(map(len, samples)))
     trainings = [
-        Training(counts, counts.cases - parts[k] - parts[k - 1], max_fpr, seed)
+        Training(counts, cases=counts.cases - parts[k] - parts[k - 1], max_fpr=max_fpr, seed=seed)
         for k in range(FOLDS)
     ]
 
     def attempt(job: tuple[str, int]) -> _Attempt:
-        return _Attempt(RIVALS[job[0]](trainings[job[1]]), every, fold_of, job[1], max_fpr)
+        method, fold = job
+        output = RIVALS[method](trainings[fold])
+        return _Attempt(output, every, fold_of=fold_of, fold=fold, max_fpr=max_fpr)
 
+    groups = groups_of(counts)[0][every.pattern] if "group" in counts.tags else None
     with careful_threads():
-        done = each(
-            attempt, [(m, k) for m in methods for k in range(FOLDS)], title="Fitting the methods"
-        )
-        by_method = [done[start : start + FOLDS] for start in range(0, len(done), FOLDS)]
-        groups = groups_of(counts)[0][every.pattern] if "group" in counts.tags else None
+        done = each(attempt, itertools.product(methods, range(FOLDS)), title="Fitting the methods")
+        by_method = [done[own] for own in blocks(len(done), FOLDS)]
         draws = resampled(every, [partial(_mean_rates, own) for own in by_method], rng, groups)
-    results = [
-        Result(
-            name,
-            *with_interval(tpr),
-            *with_interval(fpr),
-            *with_interval(area),
-            *with_interval(tpr - draws[0, :, 0]),
-        )
-        for name, (tpr, fpr, area) in zip(methods, draws.swapaxes(1, 2), strict=True)
-    ]
-    curves = [
-        np.mean([np.interp(GRID, *a.curve(every.weight)) for a in own], axis=0) for own in by_method
-    ]
+    results = [_result(name, own, draws[0]) for name, own in zip(methods, draws, strict=True)]
+    curves = [_mean_curve(own, every.weight) for own in by_method]
     return results, dict(zip(methods, curves, strict=True))
+
+
+def _result(method: str, draws: Array, reference: Array) -> Result:
+    """Each draw holds a detection rate, a false-alarm rate and a partial area."""
+    tpr, tpr_interval = with_interval(draws[:, 0])
+    fpr, fpr_interval = with_interval(draws[:, 1])
+    area, area_interval = with_interval(draws[:, 2])
+    difference, difference_interval = with_interval(draws[:, 0] - reference[:, 0])
+    return Result(
+        method=method,
+        tpr=tpr,
+        tpr_interval=tpr_interval,
+        fpr=fpr,
+        fpr_interval=fpr_interval,
+        partial_auc=area,
+        partial_auc_interval=area_interval,
+        difference=difference,
+        difference_interval=difference_interval,
+    )
+
+
+def _mean_curve(attempts: list[_Attempt], weight: Array) -> Array:
+    curves = [np.interp(GRID, *attempt.curve(weight)) for attempt in attempts]
+    return np.asarray(np.mean(curves, axis=0))
 
 
 def _mean_rates(attempts: list[_Attempt], weight: Array) -> Array:
     rates = np.array([attempt.rates(weight) for attempt in attempts])
-    usable = rates[
-        ~np.isnan(rates).any(axis=1)
-    ]  # a resample can leave a small fold without a class
+    # A resample can leave a small fold without a class.
+    usable = rates[~np.isnan(rates).any(axis=1)]
     return np.asarray(usable.mean(axis=0) if len(usable) else np.zeros(3))
 
 
 class _Attempt:
-    """One method on one split."""
+    """One method on one split: `fold` tests it, and the fold before sets its threshold."""
 
     def __init__(
-        self, output: Array, every: Sample, fold_of: Array, fold: int, max_fpr: float
+        self, output: Array, every: Sample, *, fold_of: Array, fold: int, max_fpr: float
     ) -> None:
         self._rows = np.flatnonzero((fold_of == fold) | (fold_of == (fold - 1) % FOLDS))
-        self._tests, self._max_fpr = fold_of[self._rows] == fold, max_fpr
+        self._tests = fold_of[self._rows] == fold
+        self._max_fpr = max_fpr
         own = Sample(every.pattern[self._rows], every.label[self._rows], every.weight[self._rows])
         self._trace = _tracer(output[..., own.pattern], own)
 
-    def _on_test(self, weight: Array) -> tuple[Array, Array]:
-        return self._trace(weight[self._rows] * self._tests)
+    def _rates_among(self, chosen: Array, weight: Array) -> tuple[Array, Array]:
+        return self._trace(np.where(chosen, weight[self._rows], 0))
 
     def curve(self, weight: Array) -> tuple[Array, Array]:
-        return _in_order(*self._on_test(weight))
+        return _in_order(*self._rates_among(self._tests, weight))
 
     def rates(self, weight: Array) -> tuple[float, float, float]:
         """On the test fold, with the threshold and gamma that meet the budget on the other fold."""
-        setting, (fpr, tpr) = (
-            self._trace(weight[self._rows] * ~self._tests)[0],
-            self._on_test(weight),
-        )
-        if np.isnan([setting[-1], fpr[-1], tpr[-1]]).any():
+        setting_fpr, _ = self._rates_among(~self._tests, weight)
+        fpr, tpr = self._rates_among(self._tests, weight)
+        if np.isnan([setting_fpr[-1], fpr[-1], tpr[-1]]).any():
             return np.nan, np.nan, np.nan
-        point = int(np.flatnonzero(setting <= self._max_fpr * (1 + SLACK))[-1])
-        gamma, after = way_to(setting, point, self._max_fpr), min(point + 1, len(fpr) - 1)
-        mixed = [(1 - gamma) * rate[point] + gamma * rate[after] for rate in (tpr, fpr)]
-        return (
-            mixed[0],
-            mixed[1],
-            area_between(*_in_order(fpr, tpr), 0, self._max_fpr) / self._max_fpr,
-        )
+        point = int(np.flatnonzero(setting_fpr <= self._max_fpr * (1 + SLACK))[-1])
+        after = min(point + 1, len(fpr) - 1)
+        gamma = way_to(setting_fpr, point, self._max_fpr)
+        detected = (1 - gamma) * tpr[point] + gamma * tpr[after]
+        spent = (1 - gamma) * fpr[point] + gamma * fpr[after]
+        area = area_between(*_in_order(fpr, tpr), 0, self._max_fpr)
+        return detected, spent, area / self._max_fpr
 
 
 def _in_order(fpr: Array, tpr: Array) -> tuple[Array, Array]:
@@ -143,12 +166,18 @@ def _in_order(fpr: Array, tpr: Array) -> tuple[Array, Array]:
 
 def _tracer(output: Array, examples: Sample) -> Trace:
     if output.ndim == 1:
-        sweep = sweeper(examples, output.astype(float))
-        return lambda weight: ((found := sweep(weight)).fpr, found.tpr)
+        return partial(_ranking_rates, sweeper(examples, output.astype(float)))
     verdicts = np.vstack([np.zeros(len(examples)), output, np.ones(len(examples))])
+    return partial(_verdict_rates, verdicts, examples.label)
 
-    def trace(weight: Array) -> tuple[Array, Array]:
-        fp, tp = (verdicts @ (weight * (examples.label == side)) for side in (0, 1))
-        return fp / (fp[-1] or np.nan), tp / (tp[-1] or np.nan)
 
-    return trace
+def _ranking_rates(sweep: Callable[[Array], Sweep], weight: Array) -> tuple[Array, Array]:
+    found = sweep(weight)
+    return found.fpr, found.tpr
+
+
+def _verdict_rates(verdicts: Array, label: Array, weight: Array) -> tuple[Array, Array]:
+    """The last classifier always alarms, so its counts are the totals."""
+    fp = verdicts @ np.where(label, 0, weight)
+    tp = verdicts @ np.where(label, weight, 0)
+    return fp / (fp[-1] or np.nan), tp / (tp[-1] or np.nan)

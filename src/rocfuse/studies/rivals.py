@@ -26,7 +26,7 @@ from rocfuse.estimators.alone import level_scores, level_sweep
 from rocfuse.estimators.auto.additive import additive_basis
 from rocfuse.estimators.auto.features import TreeFeatures
 from rocfuse.estimators.estimate import Options, estimator_named
-from rocfuse.studies.boolean import iterated_combination
+from rocfuse.studies.boolean_combination import iterated_combination
 
 DEFAULT = "rocfuse"
 STACKING_ROWS = 30_000
@@ -47,7 +47,7 @@ class Training:
 
     @cached_property
     def mass(self) -> Array:
-        return np.asarray(self.every.case_mass / np.maximum(self.every.cases, 1) * self.cases)
+        return np.asarray(self.every.mass_per_case * self.cases)
 
     @cached_property
     def totals(self) -> list[Array]:
@@ -90,7 +90,8 @@ def _best_single(training: Training) -> Array:
 
 def _hull(training: Training, tables: list[Array] | None = None) -> Array:
     tables = tables or training.tables
-    sweeps, levels = list(map(level_sweep, tables, training.totals)), training.every.levels
+    sweeps = list(map(level_sweep, tables, training.totals))
+    levels = training.every.levels
     return np.array(
         [
             tables[d].take(levels[d]) >= sweeps[d].scores[point - 1]
@@ -109,16 +110,17 @@ def _repaired_hull(training: Training) -> Array:
     ):
         sweep = level_sweep(table, finding)
         place = np.searchsorted(-sweep.scores, -table).clip(0, len(sweep.scores) - 1)
-        order = reorder.repairing(
-            sweep, *(sum_by(place, side, len(sweep.scores)) for side in checking)
-        )
+        negatives, positives = (sum_by(place, side, len(sweep.scores)) for side in checking)
+        order = reorder.repairing(sweep, negatives, positives)
         tables.append(-np.argsort(order)[place].astype(float))
     return _hull(training, tables)
 
 
 def _weighted_vote(training: Training) -> Array:
     """Positive weights: first the log odds ratios, then whatever nearby does better."""
-    votes, mass, rng = training.votes, training.mass, seeded(training.seed, "vote")
+    votes = training.votes
+    mass = training.mass
+    rng = seeded(training.seed, "vote")
     fired = (mass @ votes.T + 0.5) / (mass.sum(axis=1, keepdims=True) + 1)
     weights = np.maximum(np.diff(np.log(fired / (1 - fired)), axis=0)[0], 0.01)
 
@@ -126,11 +128,12 @@ def _weighted_vote(training: Training) -> Array:
         return training.merit(Sweep.of_masses((tried @ votes).round(9), *mass))
 
     for spread in (1, 0.5, 0.25):
-        weights = max([weights, *weights * rng.lognormal(0, spread, (25, len(weights)))], key=merit)
+        nearby = weights * rng.lognormal(0, spread, (25, len(weights)))
+        weights = max([weights, *nearby], key=merit)
     return np.asarray((weights @ votes).round(9))
 
 
-def _boolean(training: Training) -> Array:
+def _boolean_combination(training: Training) -> Array:
     def conditions(detector: int) -> Array:
         sweep = training.sweeps[detector]
         marks = np.r_[np.linspace(0, 2, THRESHOLDS)[1:-1], np.geomspace(0.01, 0.1, 4)]
@@ -142,39 +145,39 @@ def _boolean(training: Training) -> Array:
     return iterated_combination([partial(conditions, detector) for detector in order], shares)
 
 
-def _stacking(make: Callable[[int], Any], linear: bool, training: Training) -> Array:
+def _logistic_stacking(training: Training) -> Array:
+    every = training.every
+    columns = [
+        additive_basis(detector, cases.sum(axis=0), bends=False)[levels]
+        for detector, cases, levels in zip(
+            every.encoding, training.totals, every.levels, strict=True
+        )
+    ]
+    return _stacked(LogisticRegression(max_iter=500), np.hstack(columns), training)
+
+
+def _tree_stacking(kind: Callable[..., Any], training: Training) -> Array:
+    design = TreeFeatures(training.every).design(np.arange(len(training.every)))
+    return _stacked(kind(random_state=training.seed % 2**31), design, training)
+
+
+def _stacked(model: Any, design: Array, training: Training) -> Array:
     """scikit-learn's model with its default settings, on rows, as a user would fit it."""
-    every, cases = training.every, training.cases
-    if linear:
-        bases = (
-            additive_basis(d, n.sum(axis=0), bends=False)
-            for d, n in zip(every.encoding, training.totals, strict=True)
-        )
-        design = np.hstack(
-            [basis[levels] for basis, levels in zip(bases, every.levels, strict=True)]
-        )
-    else:
-        design = TreeFeatures(every).design(np.arange(len(every)))
     if not design.shape[1]:  # every detector is dead
-        return np.zeros(len(every))
+        return np.zeros(len(design))
+    cases = training.cases
     if cases.sum() > STACKING_ROWS:
-        cases = np.array(
-            [
-                draw(side, min(int(side.sum()), STACKING_ROWS // 2), seeded(training.seed, "rows"))
-                for side in cases
-            ]
-        )
-    label, entry = np.divmod(np.repeat(np.arange(cases.size), cases.ravel()), len(every))
-    weight = (
-        None
-        if every.evenly_weighted
-        else (training.mass / np.maximum(training.cases, 1))[label, entry]
-    )
-    return np.asarray(
-        make(training.seed % 2**31)
-        .fit(design[entry], label, sample_weight=weight)
-        .predict_proba(design)[:, 1]
-    )
+        cases = np.array([_at_most(STACKING_ROWS // 2, side, training.seed) for side in cases])
+    label, entry = np.divmod(np.repeat(np.arange(cases.size), cases.ravel()), len(design))
+    weight = None
+    if not training.every.evenly_weighted:
+        weight = (training.mass / np.maximum(training.cases, 1))[label, entry]
+    model.fit(design[entry], label, sample_weight=weight)
+    return np.asarray(model.predict_proba(design)[:, 1])
+
+
+def _at_most(most: int, cases: Array, seed: int) -> Array:
+    return draw(cases, min(int(cases.sum()), most), seeded(seed, "rows"))
 
 
 RIVALS: dict[str, Rival] = {
@@ -191,13 +194,9 @@ RIVALS: dict[str, Rival] = {
     "counts": partial(_estimator, "counts"),
     "add-one": partial(_estimator, "add-one"),
     "independent": partial(_estimator, "independent"),
-    "logistic stacking": partial(_stacking, lambda _: LogisticRegression(max_iter=500), True),
-    "bagged trees": partial(
-        _stacking, lambda seed: RandomForestClassifier(random_state=seed), False
-    ),
-    "boosting": partial(
-        _stacking, lambda seed: HistGradientBoostingClassifier(random_state=seed), False
-    ),
-    "Boolean combination": _boolean,
+    "logistic stacking": _logistic_stacking,
+    "bagged trees": partial(_tree_stacking, RandomForestClassifier),
+    "boosting": partial(_tree_stacking, HistGradientBoostingClassifier),
+    "Boolean combination": _boolean_combination,
     "genetic": partial(_estimator, "genetic", population=150, generations=15),
 }

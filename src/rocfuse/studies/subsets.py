@@ -29,6 +29,7 @@ EXHAUSTIVE = 6  # up to this many detectors, every subset is tried
 RETRIED = 4  # past it, each step tries again only the most promising few
 FORWARD_STEPS = 8
 TRAINING_EXAMPLES = 4000
+NEGLIGIBLE = 0.005  # detection
 
 
 class Trials:
@@ -37,17 +38,18 @@ class Trials:
     def __init__(
         self, counts: PatternCounts, max_fpr: float, seed: int, advance: Callable[[int], None]
     ) -> None:
-        rng, self._advance = seeded(seed, "select"), advance
-        self._reach, self._seed = min(1.0, max(2 * max_fpr, 1e-3)), seed % 2**31
+        self._advance = advance
+        self._reach = min(1.0, max(2 * max_fpr, 1e-3))
+        self._seed = seed % 2**31
+        rng = seeded(seed, "select")
         made = make_folds(counts, FOLDS, rng, by_group=True)
         groups = [fold.groups for fold in made if fold.groups is not None]
         self.groups = np.concatenate(groups) if groups else None
         self._folds = [replace(f, train=f.train.thinned(TRAINING_EXAMPLES, rng)) for f in made]
         self.test = Sample.pooled([fold.test for fold in self._folds])
         patterns = counts.merged()
-        self._patterns = replace(
-            patterns, tags={"entry": np.arange(len(patterns))}
-        )  # keeps rows apart
+        # With a tag, entries keep their places when detectors are left out.
+        self._patterns = replace(patterns, tags={"entry": np.arange(len(patterns))})
         first: dict[bytes, int] = {}
         self._original = [
             first.setdefault(row.tobytes(), n) for n, row in enumerate(patterns.levels)
@@ -77,13 +79,12 @@ class Trials:
         counts = self._patterns.only([self._patterns.encoding.names[index] for index in subset])
         if max(counts.encoding.sizes) == 1:
             return np.zeros(len(self.test))
-        additive, forest = (
-            AdditiveMember(counts, np.array([0.3])),
-            ForestMember(TreeFeatures(counts), 20, 8000),
-        )
+        additive = AdditiveMember(counts, freedoms=np.array([0.3]))
+        forest = ForestMember(TreeFeatures(counts), trees=20, leaves=8000)
         pattern = distinct(counts.keys)[1]
         first = np.unique(pattern, return_index=True)[1]
-        cases, parts = np.bincount(pattern, counts.cases.sum(axis=0)), []
+        cases = np.bincount(pattern, counts.cases.sum(axis=0))
+        parts = []
         for fold in self._folds:
             scores = 0.3 * additive.log_odds(additive.fit(fold.train, 0), first)[0]
             scores += 0.7 * forest.log_odds(forest.fit(fold.train, self._seed), first)[2]
@@ -102,14 +103,14 @@ def _mid_ranks(scores: Array, cases: Array) -> Array:
     return np.asarray((np.cumsum(tied) - tied / 2)[place])
 
 
-def planned_trials(detectors: int) -> int:
+def _planned_trials(detectors: int) -> int:
     if detectors <= EXHAUSTIVE:
         return (1 << detectors) - 1
     steps = [*range(detectors - 1, 1, -1), *range(detectors - 1, detectors - FORWARD_STEPS, -1)]
     return 1 + 2 * detectors + sum(min(RETRIED, max(left, 0)) for left in steps)
 
 
-def search(trials: Trials, prices: Array) -> None:
+def _search(trials: Trials, prices: Array) -> None:
     """Backwards, which keeps detectors that only work together; and forwards, for small sets."""
     everything = frozenset(range(len(prices)))
     if len(prices) <= EXHAUSTIVE:
@@ -123,24 +124,31 @@ def search(trials: Trials, prices: Array) -> None:
 
 def _greedy(trials: Trials, start: Subset, prices: Array, steps: int) -> None:
     """Toggle the detector that changes the merit most for its price, one at a time."""
-    subset, promise = start, dict.fromkeys(range(len(prices)), np.inf)
+    subset = start
+    promise = dict.fromkeys(range(len(prices)), np.inf)
     cost = prices + prices.mean() / 100 + 1e-12
+    toll = 0.002 if start else 0  # of detectors that add nothing, the dearest then goes first
     for step in range(steps):
-        tried = sorted(promise, key=promise.__getitem__, reverse=True)[: RETRIED if step else None]
+        tried = sorted(promise, key=promise.__getitem__, reverse=True)
+        if step > 0:
+            tried = tried[:RETRIED]
         before = trials.merit.get(subset, 0)
         for index, after in zip(tried, trials.run(subset ^ {n} for n in tried), strict=True):
-            promise[index] = (after - before - 0.002 * bool(start)) / cost[index]
+            promise[index] = (after - before - toll) / cost[index]
         best = max(tried, key=promise.__getitem__)
         subset ^= {best}
         del promise[best]
 
 
-NEGLIGIBLE = 0.005  # detection
-
-
 @dataclass(frozen=True)
 class Gain:
-    """The detection that is lost when this one detector is left out. Copies hide each other."""
+    """What one detector adds to all the others. Copies hide each other.
+
+    Attributes:
+        detector: Its name.
+        gain: The detection that is lost when it is left out.
+        interval: The 95% interval of `gain`.
+    """
 
     detector: str
     gain: float
@@ -149,7 +157,14 @@ class Gain:
 
 @dataclass(frozen=True)
 class Choice:
-    """The best subset found at its size or price, with its cross-validated detection."""
+    """The best subset found at its size or price.
+
+    Attributes:
+        detectors: Their names.
+        price: The sum of their prices, or their number if there are no prices.
+        tpr: Their cross-validated detection rate at the budget.
+        interval: The 95% interval of `tpr`.
+    """
 
     detectors: tuple[str, ...]
     price: float
@@ -167,18 +182,28 @@ class Findings:
 def select(counts: PatternCounts, max_fpr: float, prices: Array | None, seed: int) -> Findings:
     names = counts.encoding.names
     costs = np.ones(len(names)) if prices is None else prices
-    with careful_threads(), task("Trying subsets", planned_trials(len(names))) as advance:
+    with careful_threads(), task("Trying subsets", _planned_trials(len(names))) as advance:
         trials = Trials(counts, max_fpr, seed, advance)
-        search(trials, costs)
+        _search(trials, costs)
     front = _best_at_each_price(trials.merit, costs, improving=prices is not None)
     draws = _detection(trials, front, max_fpr, seed)
-    subsets = [
-        Choice(tuple(names[n] for n in sorted(subset)), _price(subset, costs), *with_interval(own))
-        for subset, own in zip(front, draws, strict=True)
-    ]
+    subsets = []
+    for subset, own in zip(front, draws, strict=True):
+        detectors = tuple(names[index] for index in sorted(subset))
+        tpr, interval = with_interval(own)
+        subsets.append(Choice(detectors, price=_price(subset, costs), tpr=tpr, interval=interval))
     best = draws[np.argmax([trials.merit[subset] for subset in front])]
-    level = [(best - own)[0] <= max(NEGLIGIBLE, (best - own)[1:].std()) for own in draws]
-    return Findings(_gains(trials, names, max_fpr, seed), subsets, subsets[level.index(True)])
+    suggested = next(
+        choice for choice, own in zip(subsets, draws, strict=True) if _within_noise(best - own)
+    )
+    return Findings(
+        gains=_gains(trials, names, max_fpr, seed), subsets=subsets, suggested=suggested
+    )
+
+
+def _within_noise(shortfall: Array) -> bool:
+    """The first draw is the estimate, and the rest are its resamples."""
+    return bool(shortfall[0] <= max(NEGLIGIBLE, shortfall[1:].std()))
 
 
 def gains(counts: PatternCounts, max_fpr: float, seed: int) -> list[Gain]:
@@ -203,9 +228,8 @@ def _detection(trials: Trials, subsets: list[Subset], max_fpr: float, seed: int)
         sweep = sweeper(trials.test, trials.scores(subset))
         return lambda weight: tpr_at(sweep(weight), max_fpr)
 
-    return resampled(
-        trials.test, list(map(measure, subsets)), seeded(seed, "intervals"), trials.groups
-    )
+    measures = [measure(subset) for subset in subsets]
+    return resampled(trials.test, measures, seeded(seed, "intervals"), trials.groups)
 
 
 def _price(subset: Subset, prices: Array) -> float:
@@ -214,11 +238,12 @@ def _price(subset: Subset, prices: Array) -> float:
 
 def _best_at_each_price(merit: dict[Subset, float], prices: Array, improving: bool) -> list[Subset]:
     """With `improving`, a dearer subset is listed only if it is better."""
-    front: list[Subset] = []
-    for subset in sorted(
-        filter(None, merit), key=lambda s: (_price(s, prices), -merit[s], sorted(s))
-    ):
-        dearer = not front or _price(subset, prices) > _price(front[-1], prices)
-        if dearer and not (improving and front and merit[subset] <= merit[front[-1]]):
+    tried = [subset for subset in merit if subset]
+    tried.sort(key=lambda subset: (_price(subset, prices), -merit[subset], sorted(subset)))
+    front = tried[:1]
+    for subset in tried[1:]:
+        dearer = _price(subset, prices) > _price(front[-1], prices)
+        better = merit[subset] > merit[front[-1]]
+        if dearer and (better or not improving):
             front.append(subset)
     return front

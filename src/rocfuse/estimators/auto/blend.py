@@ -85,7 +85,8 @@ def _recipe(
     folds = make_folds(counts, _folds_needed(min(counts.totals), patterns), rng)
     test = Sample.pooled([fold.test for fold in folds])
     seen = np.hstack([fold.seen for fold in folds])
-    settings, log_odds = [], []
+    settings = []
+    log_odds = []
     for member, tried in zip(members, _out_of_fold(members, folds, rng), strict=True):
         settings.append(member.choose(np.array([test.loss(row) for row in tried])))
         log_odds.append(settings[-1] @ tried)

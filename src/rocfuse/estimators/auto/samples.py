@@ -99,7 +99,7 @@ def make_folds(
 ) -> list[Fold]:
     """The first `used` of `FOLDS` folds, over the patterns of `counts.merged()`."""
     keys, pattern = distinct(counts.keys)
-    per_case = counts.case_mass / np.maximum(counts.cases, 1)
+    per_case = counts.mass_per_case
 
     def mass(cases: Array) -> Array:
         return np.array([sum_by(pattern, side, len(keys)) for side in per_case * cases])

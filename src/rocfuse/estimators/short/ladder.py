@@ -15,7 +15,7 @@ import numpy as np
 from rocfuse.common.arrays import Array
 from rocfuse.encoding.encoding import Encoding
 from rocfuse.estimators.short.candidates import Candidates, Condition
-from rocfuse.estimators.short.search import Clause, Clauses, Search, size, with_clause
+from rocfuse.estimators.short.clause_search import Clause, Clauses, Search, size, with_clause
 from rocfuse.rule.decision import Decision
 from rocfuse.rule.logic import Phrase, condition, join
 from rocfuse.scorers.gaps import StandIn, with_gaps
@@ -132,7 +132,8 @@ class Ladder:
         used: dict[int, list[Condition]] = {} if clauses else {0: []}
         for found in (self._conditions[index] for clause in clauses for index in clause):
             used.setdefault(found.detector, []).append(found)
-        detectors, stand_ins = [], []
+        detectors = []
+        stand_ins = []
         for index in sorted(used):
             detector = self._encoding.detectors[index]
             met = sum((found.levels for found in used[index]), np.zeros(detector.size + 1))
@@ -148,7 +149,8 @@ class Ladder:
     def _term(self, clauses: Clauses, encoding: Encoding) -> Trees:
         """One tree for each clause, scoring 1 if any is met."""
         views: list[View] = []
-        view, number = [], []
+        view = []
+        number = []
         for clause in clauses:
             for found in (self._conditions[index] for index in clause):
                 detector = encoding.names.index(self._encoding.names[found.detector])

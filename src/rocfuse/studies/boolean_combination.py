@@ -26,13 +26,13 @@ def iterated_combination(detectors: Sequence[Callable[[], Array]], shares: Array
     `shares` holds each entry's part of the false-alarm rate and of the detection rate.
     """
     shares = shares.astype(np.float32)
-    corners, area = detectors[0](), 0.0  # all its thresholds: alone it may be worthless, as in XOR
+    corners = detectors[0]()  # all its thresholds: alone it may be worthless, as in XOR
+    area = 0.0
     for done in range(max(1, min(MAX_ROUNDS, MAX_FOLDINGS // len(detectors)))):
         before = area
-        for conditions in detectors[0 if done else 1 :]:
-            corners, area = _corners(
-                np.vstack([corners, _best_pairs(corners, conditions(), shares)]), shares
-            )
+        for conditions in detectors if done else detectors[1:]:
+            pairs = _best_pairs(corners, conditions(), shares)
+            corners, area = _corners(np.vstack([corners, pairs]), shares)
         if area <= before + 1e-4:
             break
     return _corners(corners, shares)[0]
@@ -40,18 +40,16 @@ def iterated_combination(detectors: Sequence[Callable[[], Array]], shares: Array
 
 def _best_pairs(first: Array, second: Array, shares: Array) -> Array:
     """Of the ten functions of every pair, those on the hull of them all."""
-    a, b = first.astype(np.float32), second.astype(np.float32)
-    both, in_a, in_b = (
-        joint_rates(a, b, shares),
-        (shares @ a.T)[:, :, None],
-        (shares @ b.T)[:, None, :],
-    )
+    a = first.astype(np.float32)
+    b = second.astype(np.float32)
+    both = joint_rates(a, b, shares)
+    in_a = (shares @ a.T)[:, :, None]
+    in_b = (shares @ b.T)[:, None, :]
     cells = np.array([1 - in_a - in_b + both, in_b - both, in_a - both, both])
     rates = np.tensordot(FUNCTIONS, cells, 1).swapaxes(0, 1)
     function, left, right = np.unravel_index(_on_hull(*rates.reshape(2, -1)), rates.shape[1:])
-    return np.take_along_axis(
-        FUNCTIONS[function].astype(bool), 2 * first[left] + second[right], axis=1
-    )
+    inputs = 2 * first[left] + second[right]  # each entry's (a, b) as a binary number
+    return np.take_along_axis(FUNCTIONS[function].astype(bool), inputs, axis=1)
 
 
 def _corners(verdicts: Array, shares: Array) -> tuple[Array, float]:
