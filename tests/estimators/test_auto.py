@@ -1,3 +1,6 @@
+import sys
+import threading
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -5,6 +8,8 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 import rocfuse
+from rocfuse.counts.tally import tally
+from rocfuse.encoding.detector import Detector
 from rocfuse.estimators.auto.boosting import BoostingMember
 from rocfuse.estimators.auto.features import TreeFeatures
 from rocfuse.estimators.auto.forest import ForestMember
@@ -25,7 +30,8 @@ def test_with_plenty_of_rows_it_finds_the_papers_xor():
 
 
 def test_with_few_rows_it_falls_back_on_a_smooth_model():
-    train, test = verdict_table(60, 20), verdict_table(3000, 20, seed=1)
+    train = verdict_table(60, 20)
+    test = verdict_table(3000, 20, seed=1)
     combination = rocfuse.combine(train, label="label", holdout=0)
     assert combination.evaluate(test).auc > 0.97
     assert "additive" in combination.method
@@ -43,28 +49,71 @@ def test_every_kind_of_detector_adds_something(mixed):
     assert mixed.evaluate(test).auc > roc_auc_score(test["label"], test["score"]) + 0.1
 
 
-def test_the_same_seed_gives_the_same_rule_on_any_number_of_threads(mixed, monkeypatch):
-    monkeypatch.setenv("ROCFUSE_THREADS", "1")
+@pytest.fixture
+def fitting_threads():
+    """The threads, started during the test, on which any model's `fit` ran."""
+    found = set()
+
+    def watch(frame, event, _):
+        if event == "call" and frame.f_code.co_name == "fit":
+            found.add(threading.current_thread())
+            sys.setprofile(None)
+
+    threading.setprofile(watch)
+    yield found
+    threading.setprofile(None)
+
+
+def test_the_same_seed_gives_the_same_rule_on_any_number_of_threads(
+    fitting_threads, monkeypatch, tmp_path
+):
+    def saved_rule(threads):
+        monkeypatch.setenv("ROCFUSE_THREADS", str(threads))
+        combination = rocfuse.combine(mixed_table(1600), label="label", holdout=0)
+        combination.rule(max_fpr=0.1, confidence=None).save(tmp_path / "rule.json")
+        return (tmp_path / "rule.json").read_bytes()
+
+    alone = saved_rule(threads=1)
+    assert not fitting_threads
+    together = saved_rule(threads=4)
+    assert len(fitting_threads) >= 4
+    assert together == alone
+
+
+def test_another_seed_gives_another_rule(mixed):
+    other = rocfuse.combine(mixed_table(), label="label", seed=1)
     rows = mixed_table(seed=2)
-    assert (rocfuse.combine(mixed_table(), label="label").score(rows) == mixed.score(rows)).all()
-    assert (
-        rocfuse.combine(mixed_table(), label="label", seed=1).score(rows) != mixed.score(rows)
-    ).any()
+    assert (other.score(rows) != mixed.score(rows)).any()
 
 
-@pytest.mark.parametrize("kind", [ForestMember, BoostingMember])
-def test_exported_trees_score_as_scikit_learn_does(mixed, kind):
-    counts = mixed._sides.fitting
-    member = (
-        kind(TreeFeatures(counts), 24, 2400)
-        if kind is ForestMember
-        else kind(TreeFeatures(counts), 5000, 24)
-    )
-    model, every = member.fit(Sample.of(counts.cases), 0), np.arange(len(counts))
-    term, constant = member.term(model, np.array([0, 0, 0, 1.0]), 1e6)
-    assert_allclose(
-        (term.score(counts.levels) + constant) / 1e6, member.log_odds(model, every)[3], atol=0.03
-    )
+@pytest.mark.filterwarnings("error")
+def test_scikit_learn_has_nothing_to_warn_of():
+    assert rocfuse.combine(mixed_table(200), label="label").curve.auc > 0.8
+
+
+@pytest.mark.parametrize(
+    "new_member",
+    [
+        lambda features: ForestMember(features, trees=24, leaves=2400),
+        lambda features: BoostingMember(features, cases=5000, rounds=24),
+    ],
+    ids=["forest", "boosting"],
+)
+def test_exported_trees_score_as_scikit_learn_does(new_member):
+    table = mixed_table()
+    words, levels = np.unique(table["colour"], return_inverse=True)
+    observed = [(Detector("colour", np.array([]), words=tuple(words.tolist())), levels)]
+    for name in ("score", "reversed", "grade", "flag"):
+        values, levels = np.unique(table[name].astype(float).round(1), return_inverse=True)
+        missing = np.isnan(values)
+        detector = Detector(name, values[~missing], has_missing=bool(missing.any()))
+        observed.append((detector, levels))
+    counts = tally(observed, table["label"] == 1)
+    member = new_member(TreeFeatures(counts))
+    model = member.fit(Sample.of(counts.cases), seed=0)
+    term, constant = member.term(model, settings=np.array([0, 0, 0, 1.0]), scale=1e6)
+    expected = member.log_odds(model, np.arange(len(counts)))[3]
+    assert_allclose((term.score(counts.levels) + constant) / 1e6, expected, atol=0.03)
 
 
 @pytest.mark.parametrize("positives", [1, 3, 5])
@@ -76,10 +125,8 @@ def test_a_handful_of_positives_still_fits(positives):
         "empty": [None] * 50,
         "label": label,
     }
-    assert (
-        rocfuse.combine(table, label="label", detectors=["a", "dead", "empty"], holdout=0).curve.auc
-        > 0.9
-    )
+    combination = rocfuse.combine(table, label="label", detectors=["a", "dead", "empty"], holdout=0)
+    assert combination.curve.auc > 0.9
 
 
 def test_infinite_and_huge_scores_are_just_extreme():
@@ -89,7 +136,8 @@ def test_infinite_and_huge_scores_are_just_extreme():
 
 
 def test_cuts_come_from_fitting_rows_only():
-    train, other = mixed_table(300), mixed_table(300, seed=5)
+    train = mixed_table(300)
+    other = mixed_table(300, seed=5)
     other["score"] += 100
     alone, held = (rocfuse.combine(train, label="label", holdout=rows) for rows in (0, other))
     assert (alone.score(other) == held.score(other)).all()
@@ -110,9 +158,11 @@ def test_unseen_values_warn_once_and_fall_to_a_level(mixed):
     ) as caught:
         odd = mixed.score(rows | {"grade": [7, 7, 1]})
     assert len(caught) == 1 and (odd == mixed.score(rows | {"grade": [3, 3, 1]})).all()
-    assert (
-        mixed.score(rows | {"colour": ["Mauve"] * 3}) == mixed.score(rows | {"colour": [None] * 3})
-    ).all()
+    with pytest.warns(rocfuse.RocfuseWarning, match="Unknown text counts as missing"):
+        mauve = mixed.score(rows | {"colour": ["Mauve"] * 3})
+    with pytest.warns(rocfuse.RocfuseWarning, match="'colour' has a missing value"):
+        empty = mixed.score(rows | {"colour": [None] * 3})
+    assert (mauve == empty).all()
     with pytest.raises(rocfuse.RocfuseError, match="'colour' has the value 'Mauve'"):
         rule.predict(rows | {"colour": ["Mauve"] * 3}, strict=True)
     with pytest.raises(rocfuse.RocfuseError, match="no detector column 'flag'"):
@@ -140,18 +190,21 @@ def test_honest_detectors_are_not():
     assert len(rocfuse.combine(table, label="label", estimator="counts").detectors) == 6
 
 
+@pytest.mark.slow
 def test_a_compact_rule_is_certified_and_says_what_it_gives_up():
     x = np.random.default_rng(0).normal(size=(13_000, 6))
     label = np.random.default_rng(1).random(13_000) < expit(2 * x[:, 0] * x[:, 1] + x[:, 2])
     combination = rocfuse.combine(columns(x[:3000]), label=label[:3000])
-    full, compact = combination.rule(max_fpr=0.1), combination.rule(max_fpr=0.1, compact=True)
+    full = combination.rule(max_fpr=0.1)
+    compact = combination.rule(max_fpr=0.1, compact=True)
     assert "gives up" in str(compact) and compact.certificate.fpr_upper <= 0.1
     positives = columns(x[3000:][label[3000:]])
     assert compact.predict(positives).mean() > full.predict(positives).mean() - 0.08
 
 
 def test_independence_does_not_overfit_a_scores_bins():
-    rng, label = np.random.default_rng(0), np.arange(600) < 200
+    rng = np.random.default_rng(0)
+    label = np.arange(600) < 200
     train, test = ({"s": rng.normal(size=600) + 1.5 * label, "label": label} for _ in range(2))
     ours = rocfuse.combine(train, label="label", estimator="independent", holdout=0).evaluate(test)
     assert ours.partial_auc((0, 0.1)) > 0.85 * rocfuse.roc(label, test["s"]).partial_auc((0, 0.1))

@@ -48,7 +48,8 @@ def test_lemma_1(budget, tpr):
 @pytest.mark.parametrize("seed", range(5))
 def test_theorem_1_against_every_boolean_rule(detectors, seed):
     h1, h0 = np.random.default_rng(seed).dirichlet(np.ones(2**detectors), 2)
-    curve, rules = known(h1, h0).curve, patterns(2**detectors)
+    curve = known(h1, h0).curve
+    rules = patterns(2**detectors)
     assert (np.interp(rules @ h0, curve.fpr, curve.tpr) >= rules @ h1 - 1e-12).all()
     for vertex in points(curve):
         assert np.isclose(np.c_[rules @ h0, rules @ h1], vertex).all(axis=1).any()
@@ -102,16 +103,14 @@ def test_zero_counts_as_in_section_5():
 
 
 def test_add_one_and_independent_follow_their_formulas():
-    negatives, positives = np.array([6, 0, 3, 1]), np.array([1, 0, 0, 4])
-    negatives[1] = 2
+    negatives = np.array([6, 2, 3, 1])
+    positives = np.array([1, 0, 0, 4])
     smoothed = ((positives + 1) / 9) / ((negatives + 1) / 16)
     assert_allclose(
         fit_counts(negatives, positives, "add-one").score(patterns(2)), np.log(smoothed)
     )
-    first, second = (
-        np.array([1 / 5, 4 / 5]) / [8 / 12, 4 / 12],
-        np.array([1 / 5, 4 / 5]) / [9 / 12, 3 / 12],
-    )
+    first = np.array([1 / 5, 4 / 5]) / [8 / 12, 4 / 12]
+    second = np.array([1 / 5, 4 / 5]) / [9 / 12, 3 / 12]
     product = np.outer(first, second).ravel()
     assert_allclose(
         fit_counts(negatives, positives, "independent").score(patterns(2)), np.log(product)

@@ -3,10 +3,10 @@ import json
 import numpy as np
 import polars as pl
 import pytest
+from scipy.stats import beta
 
 import rocfuse
-from rocfuse.studies import subsets
-from tests.worlds import tolerated, verdict_table
+from tests.worlds import verdict_table
 
 
 def xor_and_copies(noise):
@@ -26,7 +26,6 @@ def test_it_keeps_an_xor_pair_and_drops_a_copy(noise):
     gains = {gain.detector: gain for gain in selection.gains}
     assert gains["left"].interval[0] > 0.2 and gains["copy"].gain == 0
     assert [len(subset.detectors) for subset in selection.subsets] == list(range(1, 5 + noise))
-    assert selection.combination()._sides.held is full._sides.held
 
 
 def test_prices_pick_the_cheaper_copy(cli):
@@ -52,43 +51,62 @@ def test_the_held_out_rows_have_no_say():
     assert len(reports) == 1
 
 
-def test_the_certificate_survives_picking_one_of_many(monkeypatch):
-    """All 30 are just over budget, so any that passes is a failure. Scoring is cut to a glance."""
+def test_a_detector_that_shines_only_on_the_latest_rows_is_not_picked():
+    """They are the held-out rows, so picking it would void the certificate."""
+    rng = np.random.default_rng(0)
+    time = np.arange(2000)
+    label = time % 2 == 0
+    steady = rng.random(2000) < np.where(label, 0.6, 0.05)
 
-    def own_output(trials, subset):
-        return trials._patterns.levels[sorted(subset)].mean(axis=0)[trials.test.pattern]
+    def selected(lucky):
+        table = {"steady": steady, "lucky": lucky, "time": time, "label": label}
+        return rocfuse.combine(table, label="label", time="time", estimator="counts").select(0.1)
 
-    monkeypatch.setattr(subsets.Trials, "_out_of_fold", own_output)
-    monkeypatch.setattr(subsets, "RETRIED", 1)
-    monkeypatch.setattr("rocfuse.studies.resampling.RESAMPLES", 2)
-    monkeypatch.setattr("rocfuse.studies.subsets._gains", lambda *_: [])
-    rng, failures, label = np.random.default_rng(0), 0, np.arange(400) < 100
-    for _ in range(200):
-        rows = rng.random((400, 30)) < np.where(label, 0.8, 0.105)[:, None]
-        chosen = (
-            rocfuse.combine(rows, label=label, estimator="counts").select(0.1).combination(size=1)
-        )
-        failures += chosen.rule(max_fpr=0.1).tpr > 0
-    assert failures <= tolerated(200)
+    noise = rng.random(2000) < 0.3
+    plain = selected(noise)
+    certificate = plain.combination(size=1).rule(max_fpr=0.1).certificate
+    held = time >= 2000 - 2 * certificate.negatives
+    tempted = selected(np.where(held, label, noise))
+    assert str(tempted) == str(plain)
+
+    rule = tempted.combination(size=1).rule(max_fpr=0.1)
+    false_alarms = steady[held & ~label].sum()
+    bound = beta.ppf(0.95, false_alarms + 1, certificate.negatives - false_alarms)
+    assert rule.text == "steady"
+    assert rule.fpr == pytest.approx(false_alarms / certificate.negatives)
+    assert bound <= rule.certificate.fpr_upper + 1e-9 <= 0.1 + 1e-9
+
+
+def test_a_subset_is_certified_on_the_original_split():
+    """Both rules alarm on `good` alone, so their rates differ only if their rows do."""
+    rng = np.random.default_rng(0)
+    label = rng.random(6000) < 0.4
+    good = rng.random(6000) < np.where(label, 0.8, 0.1)
+    table = {"good": good, "noise": rng.random(6000) < 0.5, "label": label}
+    combination = rocfuse.combine(table, label="label", estimator="counts")
+    full = combination.rule(max_fpr=0.2)
+    subset = combination.select(0.2).combination(size=1).rule(max_fpr=0.2)
+    assert list(subset.detectors) == ["good"]
+    assert (subset.fpr, subset.tpr) == (full.fpr, full.tpr)
 
 
 def test_repeating_each_groups_rows_does_not_narrow_the_intervals():
-    table, widths = verdict_table(200, 2) | {"g": np.arange(200)}, []
-    for repeats in (1, 20):
+    table = verdict_table(200, 2) | {"g": np.arange(200)}
+
+    def width(repeats):
         rows = {name: np.repeat(values, repeats) for name, values in table.items()}
-        low, high = (
-            rocfuse.combine(rows, label="label", group="g", estimator="counts")
-            .select(0.2)
-            .subsets[-1]
-            .interval
-        )
-        widths.append(high - low)
-    assert widths[1] > 0.6 * widths[0]
+        combination = rocfuse.combine(rows, label="label", group="g", estimator="counts")
+        low, high = combination.select(0.2).subsets[-1].interval
+        return high - low
+
+    assert width(repeats=20) > 0.6 * width(repeats=1)
 
 
 def test_folds_do_not_break_a_verdicts_ties():
     """80% detection at 10% false alarms is 40% at 5%."""
-    rng, label, found = np.random.default_rng(0), np.arange(1200) % 4 == 0, []
+    rng = np.random.default_rng(0)
+    label = np.arange(1200) % 4 == 0
+    found = []
     for _ in range(8):
         said = rng.random(1200) < np.where(label, 0.8, 0.1)
         found.append(rocfuse.combine({"a": said}, label=label).select(0.05).subsets[0].tpr)
