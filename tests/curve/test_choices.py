@@ -100,6 +100,7 @@ def two_sided(seed):
     return {"label": label, "score": (rng.normal(size=2000) * np.where(label, 3, 1)).round(1)}
 
 
+@pytest.mark.filterwarnings("ignore:.* is worse than chance")
 def test_selective_reversal_lifts_what_lies_under_the_diagonal(tmp_path):
     rows = two_sided(0)
     curve = rocfuse.roc(rows["label"], rows["score"])
@@ -124,6 +125,7 @@ def test_flach_and_wu_on_the_papers_example():
     assert curve.auc < repaired.auc < optimal.auc
 
 
+@pytest.mark.filterwarnings("ignore:.* is worse than chance")
 def test_a_repair_is_kept_only_where_validation_confirms_it():
     rows, validation, test = map(two_sided, range(3))
     curve = rocfuse.roc(rows["label"], rows["score"])

@@ -32,7 +32,8 @@ def test_ordered_categories_go_by_their_order(ordered, tmp_path):
     for confidence in (None, 0.9):
         curve.rule(0.3, confidence=confidence).save(tmp_path / "rule.json")
         rule = rocfuse.load(tmp_path / "rule.json")
-        assert rule.predict({"grade": [*words, None]}).tolist() == [*(place >= 2), 0]
+        with pytest.warns(rocfuse.RocfuseWarning, match="has a missing value"):
+            assert rule.predict({"grade": [*words, None]}).tolist() == [*(place >= 2), 0]
     gappy = rocfuse.roc(label, ordered([None, None, *words[2:]]), nan="lowest")
     assert gappy.auc == pytest.approx(roc_auc_score(label, np.r_[-1, -1, place[2:]]))
     assert gappy.rule(1).predict([None, "low"]).tolist() == [1, 1]
@@ -62,7 +63,8 @@ HUGE = [2**60, 2**60 + 1, None]
     ids=lambda score: type(score).__module__,
 )
 def test_a_gap_does_not_round_huge_integers(score):
-    curve = rocfuse.roc([0, 1, 0], score, nan="drop")
+    with pytest.warns(rocfuse.RocfuseWarning, match="Left out 1 row"):
+        curve = rocfuse.roc([0, 1, 0], score, nan="drop")
     assert curve.auc == 1 and curve.rule(0).predict(HUGE[:2]).tolist() == [0, 1]
 
 

@@ -45,6 +45,7 @@ def test_agreement_with_proc(data):
         assert_allclose([test.z, test.p], [pair["z"], pair["p"]], rtol=0, atol=1e-9)
 
 
+@pytest.mark.filterwarnings("ignore:.* is worse than chance")
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("seed", range(6))
 def test_agreement_with_scikit_learn(seed, weighted):
@@ -63,6 +64,7 @@ def test_agreement_with_scikit_learn(seed, weighted):
         assert curve.partial_auc(fpr=(0, 0.3), standardize=True) == pytest.approx(mcclish)
 
 
+@pytest.mark.filterwarnings("ignore:.* is worse than chance")
 @pytest.mark.parametrize(
     "dtype", ["bool", "uint8", "int8", "uint64", "float16", "float32", "longdouble", "object"]
 )
@@ -85,7 +87,8 @@ def test_any_score_type_gives_the_area_and_rules_that_match_the_curve(dtype, dir
 def test_extreme_thresholds_survive_saving_and_certifying(score, tmp_path):
     for label in ([0, 0, 0, 1], [0, 1, 1, 1]):
         rocfuse.roc(label, score).rule(max_fpr=0).save(tmp_path / "rule.json")
-        rule = rocfuse.load(tmp_path / "rule.json").certify(score, label=label)
+        with pytest.warns(rocfuse.RocfuseWarning, match="exactly the counts"):
+            rule = rocfuse.load(tmp_path / "rule.json").certify(score, label=label)
         assert (rule.predict(score).tolist(), rule.fpr, rule.tpr) == (label, 0, 1)
 
 
@@ -108,7 +111,8 @@ def test_nan_may_be_dropped_or_ranked_lowest():
         assert rocfuse.auc(label, score, nan="drop") == 1
     curve = rocfuse.roc(label, score, nan="lowest")
     assert (curve.auc, curve.reversed().auc) == (0.5, 0)
-    assert curve.rule(min_tpr=1).predict(score).all()
+    with pytest.warns(rocfuse.RocfuseWarning, match='Only "always alarm"'):
+        assert curve.rule(min_tpr=1).predict(score).all()
     assert curve.rule(max_fpr=0).predict(score).tolist() == [1, 0, 0, 0]
 
 
