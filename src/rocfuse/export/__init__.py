@@ -7,4 +7,4 @@ TARGETS: dict[str, tuple[str, ...]] = {
     "sql": ("dialect", "table", "column"),
     "python": (),
 }
-"""Each target with its options. `rocfuse export --to NAME` passes them to `Rule.to_NAME`."""
+"""Each target with its options. The module of that name has `file_of(record, **options)`."""

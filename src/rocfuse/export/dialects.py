@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -20,16 +21,16 @@ _IRREGULAR = "\u0130\u01c5\u01c8\u01cb\u01f2\u03f4\u1e9e\u2126\u212b"
 @dataclass(frozen=True)
 class Dialect:
     name: str
-    text_type: str
-    double: str
-    bigint: str
-    char: str
     as_number: str
     """A column {c}, whose folded text is {t}, as a double. NULL or NaN if it is no number."""
+    text_type: str = "TEXT"
+    double: str = "DOUBLE"
+    bigint: str = "BIGINT"
+    char: str = "CHR"
     drop_columns: str = ""
     """The word that takes columns out of *. Without one, the work goes in a scalar subquery."""
     fence: str = ""
-    """Stops the planner from copying a step's expressions into every place that uses them."""
+    """Stops the planner from copying a stage's expressions into every place that uses them."""
 
     def identifier(self, name: str) -> str:
         if "\0" in name or not name:
@@ -48,27 +49,36 @@ class Dialect:
         if isinstance(value, int):
             return str(value)
         if math.isinf(value):
-            sign = "-" * (value < 0)
+            sign = "-" if value < 0 else ""
             ends = {"sqlite": f"{sign}9e999", "mysql": f"{sign}1.7976931348623157e308"}
             return ends.get(self.name, f"CAST('{sign}Infinity' AS {self.double})")
         if self.name == "sqlite":
             return _exact_in_sqlite(value)
         return repr(value) if "e" in repr(value) else f"{value!r}e0"
 
+    def literal(self, value: float | str) -> str:
+        """A value that keeps its type: an integer, a double or text."""
+        if isinstance(value, str):
+            return self.string(value)
+        if isinstance(value, float):
+            return f"CAST({self.number(value)} AS {self.double})"
+        return str(value)
+
     def folded(self, column: str, words: list[str]) -> str:
         """The column as the library reads a word: trimmed, and in lower case."""
         text = f"CAST({column} AS {self.text_type})"
+        letters = "".join(words)
+        using = " USING utf16" if self.name == "mysql" else ""
         for blank in BLANKS:
-            using = " USING utf16" * (self.name == "mysql")
             text = f"REPLACE({text}, {self.char}({ord(blank)}{using}), ' ')"
         for capital in _IRREGULAR:
-            if capital.lower() in "".join(words):
+            if capital.lower() in letters:
                 text = self._replaced(text, capital, capital.lower())
         text = f"LOWER(TRIM({text}))"
-        if SIGMAS[1] in "".join(words):
+        if SIGMAS[1] in letters:
             text = self._replaced(text, *SIGMAS)
-        if self.name == "postgres" and (letters := "".join(sorted(_cased("".join(words))))):
-            text = f"TRANSLATE({text}, {self.string(letters.upper())}, {self.string(letters)})"
+        if self.name == "postgres" and (cased := "".join(sorted(_cased(letters)))):
+            text = f"TRANSLATE({text}, {self.string(cased.upper())}, {self.string(cased)})"
         return text
 
     def _replaced(self, text: str, old: str, new: str) -> str:
@@ -90,9 +100,9 @@ def _cased(text: str) -> set[str]:
 
 
 def _either_case(word: str) -> str:
-    return "".join(
-        f"[{c}{c.upper()}]" if _cased(c) else f"[{c}]" if c in "*?[" else c for c in word
-    )
+    """A GLOB pattern for the word, with its own wildcards taken literally."""
+    literal = re.sub(r"[*?[]", r"[\g<0>]", word)
+    return "".join(f"[{c}{c.upper()}]" if _cased(c) else c for c in literal)
 
 
 def _exact_in_sqlite(value: float) -> str:
@@ -103,42 +113,59 @@ def _exact_in_sqlite(value: float) -> str:
         return f"{decimal}.0" if whole else f"({decimal.numerator}.0/{decimal.denominator})"
     mantissa, exponent = math.frexp(value)
     steps, rest = divmod(abs(exponent - 53), 60)
-    factors = "".join(f"{'*' if exponent > 53 else '/'}{2**n}" for n in [60] * steps + [rest])
+    operator = "*" if exponent > 53 else "/"
+    factors = "".join(f"{operator}{2**bits}" for bits in [60] * steps + [rest])
     return f"(CAST({int(mantissa * 2**53)} AS REAL){factors})"
 
 
 _NOT_NAN = "NULLIF(TRY_CAST({c} AS DOUBLE), CAST('NaN' AS DOUBLE))"
 _DIALECTS = [
-    Dialect("duckdb", "VARCHAR", "DOUBLE", "BIGINT", "CHR", _NOT_NAN, "EXCLUDE"),
+    Dialect("duckdb", as_number=_NOT_NAN, text_type="VARCHAR", drop_columns="EXCLUDE"),
     Dialect(
-        "sqlite", "TEXT", "REAL", "INTEGER", "CHAR",
-        "CASE WHEN TYPEOF({c}) IN ('integer', 'real') THEN CAST({c} AS REAL) "
+        "sqlite",
+        as_number="CASE WHEN TYPEOF({c}) IN ('integer', 'real') THEN CAST({c} AS REAL) "
         "WHEN {t} GLOB '*[0-9]*' AND {t} NOT GLOB '*[^0-9.e+-]*' AND {t} NOT GLOB '*[0-9.][+-]*' "
         "THEN CAST({t} AS REAL) END",
+        double="REAL",
+        bigint="INTEGER",
+        char="CHAR",
         fence=" LIMIT -1 OFFSET 0",
     ),
     Dialect(
-        "postgres", "TEXT", "DOUBLE PRECISION", "BIGINT", "CHR",
-        "CASE WHEN CAST(PG_TYPEOF({c}) AS TEXT) = 'boolean' THEN CAST({t} = 'true' AS INTEGER) "
+        "postgres",
+        as_number="CASE "
+        "WHEN CAST(PG_TYPEOF({c}) AS TEXT) = 'boolean' THEN CAST({t} = 'true' AS INTEGER) "
         f"WHEN {{t}} !~ '{_NUMBER}' THEN NULL "
         "WHEN CAST(PG_TYPEOF({c}) AS TEXT) = 'real' THEN CAST({t} AS REAL) "
         "ELSE CAST({t} AS DOUBLE PRECISION) END",
+        double="DOUBLE PRECISION",
         fence=" OFFSET 0",
     ),
-    Dialect("spark", "STRING", "DOUBLE", "BIGINT", "CHR", _NOT_NAN, "EXCEPT"),
+    Dialect("spark", as_number=_NOT_NAN, text_type="STRING", drop_columns="EXCEPT"),
     Dialect(
-        "mysql", "CHAR", "DOUBLE", "SIGNED", "CHAR",
-        f"CASE WHEN {{t}} REGEXP '{_NUMBER}' THEN CAST({{c}} AS DOUBLE) END",
+        "mysql",
+        as_number=f"CASE WHEN {{t}} REGEXP '{_NUMBER}' THEN CAST({{c}} AS DOUBLE) END",
+        text_type="CHAR",
+        bigint="SIGNED",
+        char="CHAR",
         fence=" LIMIT 1",
     ),
-    Dialect("bigquery", "STRING", "FLOAT64", "INT64", "CHR", "SAFE_CAST({t} AS FLOAT64)", "EXCEPT"),
     Dialect(
-        "snowflake", "VARCHAR", "DOUBLE", "BIGINT", "CHR",
-        "CASE WHEN TRY_TO_DOUBLE({t}) <> 'NaN' THEN "
-        "COALESCE(AS_DOUBLE(TO_VARIANT({c})), TRY_TO_DOUBLE({t})) END",
-        "EXCLUDE",
+        "bigquery",
+        as_number="SAFE_CAST({t} AS FLOAT64)",
+        text_type="STRING",
+        double="FLOAT64",
+        bigint="INT64",
+        drop_columns="EXCEPT",
     ),
-]  # fmt: skip
+    Dialect(
+        "snowflake",
+        as_number="CASE WHEN TRY_TO_DOUBLE({t}) <> 'NaN' THEN "
+        "COALESCE(AS_DOUBLE(TO_VARIANT({c})), TRY_TO_DOUBLE({t})) END",
+        text_type="VARCHAR",
+        drop_columns="EXCLUDE",
+    ),
+]
 DIALECTS = {dialect.name: dialect for dialect in _DIALECTS}
 
 

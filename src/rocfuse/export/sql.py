@@ -1,18 +1,55 @@
-"""The steps of a program, wrapped into one statement."""
+"""A program as one SQL statement."""
 
 from __future__ import annotations
 
+import math
 import re
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias, assert_never
 
+import numpy as np
+
+from rocfuse.common.arrays import Array, run_starts
 from rocfuse.common.errors import RocfuseError, option
 from rocfuse.common.wording import quoted
+from rocfuse.encoding.keys import Layout
 from rocfuse.export.dialects import DIALECTS, Dialect, dialect_named
-from rocfuse.export.sql_steps import ROW, Program
 from rocfuse.rule.decision import Decision
 from rocfuse.rule.record import Record
+from rocfuse.scorers.program import (
+    LEAF,
+    TINY,
+    Constant,
+    Exportable,
+    Forest,
+    Level,
+    Operation,
+    Patterns,
+    Program,
+    Staircase,
+    Step,
+    Sum,
+    Table,
+)
 
 MAX_BYTES = 1_000_000
+MAX_COMPARISONS = MAX_BYTES // 10  # each takes well over ten bytes
 MAX_DETECTORS = 500  # PostgreSQL allows 1,664 columns, and a detector takes up to three
+PARTS_IN_A_SUM = 100
+ROW = "_row"  # the table's alias
+_WORKING_NAME = re.compile(r"_[a-z]\d+")
+_OPERATIONS = {
+    "add": "{0} + {1}",
+    "sub": "{0} - {1}",
+    "mul": "{0} * {1}",
+    "div": "CASE WHEN ABS({1}) < {tiny} THEN 1 ELSE {0} / {1} END",
+    "min": "CASE WHEN {0} < {1} THEN {0} ELSE {1} END",
+    "max": "CASE WHEN {0} < {1} THEN {1} ELSE {0} END",
+    "iflt": "CASE WHEN {0} < {1} THEN {2} ELSE {3} END",
+}
+
+Stage: TypeAlias = dict[str, str]
+"""Working columns by name. Their expressions use the table and the names of earlier stages."""
 
 
 class TooLargeError(RocfuseError):
@@ -23,83 +60,299 @@ class TooLargeError(RocfuseError):
         )
 
 
+def file_of(
+    record: Record, dialect: str | None = None, table: str = "cases", column: str | None = None
+) -> bytes:
+    if not dialect:
+        raise RocfuseError("Say which database with --dialect, such as: --dialect postgres")
+    return f"{to_sql(record, dialect, table, column)}\n".encode()
+
+
 def to_sql(record: Record, dialect: str, table: str, column: str | None) -> str:
-    decision = record.decision
-    column = column or ("alarm_probability" if decision.randomized else "alarm")
-    inputs = [*decision.ranking.encoding.names, *record.labelling.roles().values()]
-    if column.lower() in map(str.lower, inputs):
+    program = record.decision.program()
+    column = column or program.name
+    taken = [*program.columns, *record.labelling.roles().values()]
+    if column.lower() in map(str.lower, taken):
         raise RocfuseError(
             f"The table already has a column {quoted(column)}. Name the new one with "
             f"{option('column')}."
         )
-    return statement(decision, dialect_named(dialect), table, column)
-
-
-def exports_everywhere(decision: Decision) -> bool:
-    """With room to spare for any threshold, which decides how many listed patterns are written."""
-    ranking = decision.ranking.spelled_out[0]
-    lookup = ranking.scorer.lookup
-    spare = 25_000 + (
-        0 if lookup is None else len(lookup.keys) * (6 * ranking.encoding.layout.bytes + 16)
-    )
-    try:
-        sizes = [len(statement(decision, d, "cases", "alarm").encode()) for d in DIALECTS.values()]
-    except TooLargeError:
-        return False
-    return max(sizes) + spare <= MAX_BYTES
+    return _statement(program, dialect_named(dialect), table, column, spellings={})
 
 
 def statement(
-    decision: Decision, dialect: Dialect, table: str, column: str, inputs: list[str] | None = None
+    decision: Exportable, dialect: Dialect, table: str, column: str, inputs: list[str] | None = None
 ) -> str:
     """`inputs` are the detectors' columns, if they are spelled otherwise than in the rule."""
-    encoding, terms = decision.ranking.encoding, decision.ranking.scorer.terms
-    if len(encoding) > MAX_DETECTORS:
-        raise TooLargeError(f"it has {len(encoding):,} detectors, and the limit is {MAX_DETECTORS}")
-    if (comparisons := sum(term.cost for term in terms)) * 10 > MAX_BYTES:
-        raise TooLargeError(f"it makes {comparisons:,} comparisons")
-    program = Program(decision, dialect, inputs or encoding.names)
-    source, column = ".".join(map(dialect.identifier, table.split("."))), dialect.identifier(column)
-    wrap = _as_wide_steps if dialect.drop_columns else _as_subquery
+    program = decision.program()
+    spellings = dict(zip(program.columns, inputs, strict=True)) if inputs else {}
+    return _statement(program, dialect, table, column, spellings)
+
+
+def exports_everywhere(decision: Decision) -> bool:
+    """With room to spare for any threshold, which decides how many patterns are listed.
+
+    This picks the compact scorer, so a change to it changes the rule that a seed gives.
+    """
+    if sum(term.cost for term in decision.ranking.scorer.terms) > MAX_COMPARISONS:
+        return False
+    program = decision.program()
+    spare = 25_000
+    for step in program.steps:
+        if isinstance(step, Patterns):
+            spare += step.most * (6 * Layout(step.sizes).bytes + 16)
+    try:
+        texts = [_statement(program, d, "cases", "alarm", spellings={}) for d in DIALECTS.values()]
+    except TooLargeError:
+        return False
+    return all(len(text.encode()) + spare <= MAX_BYTES for text in texts)
+
+
+def _statement(
+    program: Program, dialect: Dialect, table: str, column: str, spellings: Mapping[str, str]
+) -> str:
+    _refuse_if_plainly_too_large(program)
+    stages = _Writer(dialect, spellings).stages_of(program)
+    source = ".".join(map(dialect.identifier, table.split(".")))
+    column = dialect.identifier(column)
+    select = _widening_select if dialect.drop_columns else _select_with_subquery
     # If the table has such a column already, this name is ambiguous and the database refuses.
     both = f"{source} AS _a, (SELECT 0 AS {column}) AS _b"
     guard = f"NOT EXISTS (SELECT {column} FROM {both} WHERE 1 = 0)"
-    text = f"{wrap(program, dialect, source, column)}\nWHERE {guard}"
+    text = f"{select(stages, dialect, source, column)}\nWHERE {guard}"
     if (size := len(text.encode())) > MAX_BYTES:
         raise TooLargeError(f"it would take {size / 1e6:.1f} MB, and the limit is 1 MB")
     return text
 
 
-def _named(step: dict[str, str]) -> list[str]:
-    return [f"{expression} AS {name}" for name, expression in step.items()]
+def _refuse_if_plainly_too_large(program: Program) -> None:
+    if (detectors := len(program.columns)) > MAX_DETECTORS:
+        raise TooLargeError(f"it has {detectors:,} detectors, and the limit is {MAX_DETECTORS}")
+    forests = [step for step in program.steps if isinstance(step, Forest)]
+    comparisons = sum(np.count_nonzero(forest.feature != LEAF) for forest in forests)
+    if comparisons > MAX_COMPARISONS:
+        raise TooLargeError(f"it makes {comparisons:,} comparisons")
 
 
-def _as_wide_steps(program: Program, dialect: Dialect, source: str, column: str) -> str:
-    steps = []
-    for number, step in enumerate(program.steps):
-        columns = ",\n    ".join([f"{ROW}.*", *_named(step)])
-        steps.append(f"_step{number} AS (\n  SELECT {columns}\n  FROM {source} AS {ROW})")
+def _widening_select(stages: list[Stage], dialect: Dialect, source: str, column: str) -> str:
+    """Each stage adds its columns to the table's, and the end drops them again."""
+    queries = []
+    for number, stage in enumerate(stages):
+        columns = ",\n    ".join([f"{ROW}.*", *_definitions(stage)])
+        queries.append(f"_step{number} AS (\n  SELECT {columns}\n  FROM {source} AS {ROW})")
         source = f"_step{number}"
-    working, written = ", ".join(name for step in program.steps for name in step), ",\n".join(steps)
+    written = ",\n".join(queries)
+    working = ", ".join(name for stage in stages for name in stage)
+    (result,) = stages[-1]
     return (
-        f"WITH {written}\nSELECT * {dialect.drop_columns} ({working}), {program.result} AS "
-        f"{column}\n"
-        f"FROM {source}"
+        f"WITH {written}\n"
+        f"SELECT * {dialect.drop_columns} ({working}), {result} AS {column}\nFROM {source}"
     )
 
 
-def _as_subquery(program: Program, dialect: Dialect, source: str, column: str) -> str:
+def _select_with_subquery(stages: list[Stage], dialect: Dialect, source: str, column: str) -> str:
     """The working columns never join the table's, so they need not be dropped."""
-    steps, earlier = [], dict[str, str]()
-    for number, step in enumerate(program.steps):
-        later = " ".join(text for after in program.steps[number + 1 :] for text in after.values())
-        used = set(re.findall(r"_[a-z]\d+", later))
-        columns = ",\n    ".join([*(name for name in earlier if name in used), *_named(step)])
+    queries = []
+    earlier: list[str] = []
+    for number, stage in enumerate(stages):
+        later = " ".join(text for after in stages[number + 1 :] for text in after.values())
+        needed = set(_WORKING_NAME.findall(later))
+        carried = [name for name in earlier if name in needed]
+        columns = ",\n    ".join([*carried, *_definitions(stage)])
         origin = f"\n  FROM _step{number - 1}" if number else ""
-        steps.append(f"_step{number} AS (\n  SELECT {columns}{origin}{dialect.fence})")
-        earlier |= step
-    written = ",\n".join(steps)
+        queries.append(f"_step{number} AS (\n  SELECT {columns}{origin}{dialect.fence})")
+        earlier.extend(stage)
+    written = ",\n".join(queries)
+    (result,) = stages[-1]
     return (
-        f"SELECT {ROW}.*, (\nWITH {written}\nSELECT {program.result} FROM _step{len(steps) - 1}\n"
+        f"SELECT {ROW}.*, (\nWITH {written}\nSELECT {result} FROM _step{len(stages) - 1}\n"
         f") AS {column}\nFROM {source} AS {ROW}"
     )
+
+
+def _definitions(stage: Stage) -> list[str]:
+    return [f"{expression} AS {name}" for name, expression in stage.items()]
+
+
+class _Writer:
+    """Makes a working column of each step that another uses, since most are mentioned often."""
+
+    def __init__(self, dialect: Dialect, spellings: Mapping[str, str]) -> None:
+        self._dialect = dialect
+        self._spellings = spellings
+        self._stages: list[Stage] = []
+        self._stage_of: dict[str, int] = {}
+        self._names: dict[Step, str] = {}
+
+    def stages_of(self, program: Program) -> list[Stage]:
+        """The last stage holds the result alone."""
+        for step in program.inputs:
+            self._name(step)
+        result = self._expression(program.result)
+        return [*self._stages, {f"_a{len(self._stage_of)}": result}]
+
+    def _name(self, step: Step) -> str:
+        if isinstance(step, Constant) and isinstance(step.value, int) and step.value >= 0:
+            return str(step.value)
+        if step not in self._names:
+            self._names[step] = self._let(self._expression(step))
+        return self._names[step]
+
+    def _let(self, expression: str, letter: str = "v") -> str:
+        """A name for an expression, in the first stage after all that it uses."""
+        if expression in self._stage_of:
+            return expression
+        used = self._stage_of.keys() & set(_WORKING_NAME.findall(expression))
+        stage = max((self._stage_of[name] + 1 for name in used), default=0)
+        if stage == len(self._stages):
+            self._stages.append({})
+        name = f"_{letter}{len(self._stage_of)}"
+        self._stage_of[name] = stage
+        self._stages[stage][name] = expression
+        return name
+
+    def _expression(self, step: Step) -> str:
+        match step:
+            case Level():
+                return self._level(step)
+            case Constant():
+                return self._dialect.literal(step.value)
+            case Table():
+                return self._table(self._name(step.index), step.values)
+            case Staircase():
+                mention = self._name if len(step.starts) > 1 else self._once
+                return self._staircase(mention(step.position), step.starts, step.values)
+            case Sum():
+                return self._sum([self._once(part) for part in step.parts])
+            case Operation():
+                operands = [self._name(operand) for operand in step.operands]
+                tiny = self._dialect.literal(TINY)
+                return _OPERATIONS[step.operator].format(*operands, tiny=tiny)
+            case Forest():
+                return self._sum(_trees(step, [self._feature(f) for f in step.features]))
+            case Patterns():
+                return self._patterns(step)
+        assert_never(step)
+
+    def _level(self, level: Level) -> str:
+        dialect = self._dialect
+        column = f"{ROW}.{dialect.identifier(self._spellings.get(level.column, level.column))}"
+        text = self._let(dialect.folded(column, list(level.words)), "t")
+        if any(isinstance(cut, int) and abs(cut) >= 2**53 for cut in level.cuts or ()):
+            value = self._let(column, "x")  # a double would round it
+        else:
+            value = self._let(dialect.as_number.format(c=column, t=text), "x")
+        words_at: dict[int, list[str]] = {}
+        for word, place in level.words.items():
+            words_at.setdefault(place, []).append(word)
+        cases = [(dialect.is_one_of(text, words), place) for place, words in words_at.items()]
+        if level.cuts is None:
+            cases += [(f"{value} = {dialect.number(n)}", place) for n, place in level.numbers]
+        else:
+            below = "<" if level.cut_goes_up else "<="
+            for place, cut in enumerate(level.cuts):
+                cases.append((f"{value} {below} {dialect.number(cut)}", place))
+            cases.append((f"{value} = {value}", len(level.cuts)))  # not for NULL or NaN
+        return _case(cases, level.missing)
+
+    def _staircase(
+        self, position: str, starts: Sequence[float], values: Sequence[float | str]
+    ) -> str:
+        tests = [f"{position} < {self._dialect.number(start)}" for start in starts]
+        *below, top = map(self._dialect.literal, values)
+        return _case(list(zip(tests, below, strict=True)), top)
+
+    def _table(self, index: str, values: Array) -> str:
+        firsts = run_starts(values)
+        return self._staircase(index, firsts[1:].tolist(), values[firsts].tolist())
+
+    def _feature(self, step: Step) -> str:
+        """Most tables that trees cut leave nearly every level in place, so a shift is shorter."""
+        if not isinstance(step, Table):
+            return self._name(step)
+        index = self._name(step.index)
+        shifts = step.values - np.arange(len(step.values))
+        if not shifts.any():
+            return index
+        shifted = f"{index} + {self._table(index, shifts)}"
+        return self._let(min(self._expression(step), shifted, key=len))
+
+    def _once(self, step: Step) -> str:
+        """Short steps stay in line: a column for each part of a sum would be too many."""
+        if isinstance(step, Constant | Table | Operation):
+            return self._expression(step)
+        return self._name(step)
+
+    def _sum(self, parts: list[str]) -> str:
+        """In 64 bits, and in pieces that no parser finds too deep."""
+        if len(parts) <= PARTS_IN_A_SUM:
+            return " + ".join([f"CAST(0 AS {self._dialect.bigint})", *parts])
+        pieces = [parts[n : n + PARTS_IN_A_SUM] for n in range(0, len(parts), PARTS_IN_A_SUM)]
+        return self._sum([self._let(self._sum(piece)) for piece in pieces])
+
+    def _patterns(self, step: Patterns) -> str:
+        otherwise = self._name(step.otherwise)
+        if not len(step.values):
+            return otherwise
+        keys = dict(self._key(step, group) for group in _groups_within_62_bits(step.sizes))
+        cases = []
+        for value in np.unique(step.values):
+            chosen = {name: numbers[step.values == value] for name, numbers in keys.items()}
+            cases += [(test, value) for test in _tests_for_keys(chosen)]
+        return _case(cases, otherwise)
+
+    def _key(self, step: Patterns, group: list[int]) -> tuple[str, Array]:
+        """Some of the levels as one mixed-radix number: its name, and its value in each pattern."""
+        units = np.cumprod([1, *(step.sizes[index] for index in group[:-1])])
+        products = [
+            f"CAST({self._name(step.levels[index])} AS {self._dialect.bigint}) * {unit}"
+            for index, unit in zip(group, units, strict=True)
+        ]
+        return self._let(self._sum(products)), step.listed[:, group].astype(np.int64) @ units
+
+
+def _groups_within_62_bits(sizes: list[int]) -> list[list[int]]:
+    groups: list[list[int]] = [[]]
+    for index, size in enumerate(sizes):
+        if math.prod(sizes[other] for other in groups[-1]) * size >= 2**62:
+            groups.append([])
+        groups[-1].append(index)
+    return groups
+
+
+def _tests_for_keys(keys: dict[str, Array]) -> list[str]:
+    if len(keys) == 1:
+        return [f"{name} IN ({', '.join(map(str, numbers))})" for name, numbers in keys.items()]
+    equal = ([f"{name} = {number}" for number in numbers] for name, numbers in keys.items())
+    return [" AND ".join(tests) for tests in zip(*equal, strict=True)]
+
+
+def _case(cases: Sequence[tuple[str, object]], otherwise: object) -> str:
+    whens = "".join(f" WHEN {test} THEN {then}" for test, then in cases)
+    return f"CASE{whens} ELSE {otherwise} END" if cases else str(otherwise)
+
+
+def _trees(forest: Forest, names: list[str]) -> list[str]:
+    """A split's deeper side continues the same CASE, so nesting grows only with log(leaves)."""
+    feature = forest.feature.tolist()
+    number = forest.number.tolist()
+    right = forest.right.tolist()
+    depth = [0] * len(feature)
+    for node in reversed(range(len(feature))):
+        if feature[node] != LEAF:
+            shallow, deep = sorted((depth[node + 1], depth[right[node]]))
+            depth[node] = max(deep, shallow + 1)
+
+    def written(node: int) -> str:
+        cases = []
+        while feature[node] != LEAF:
+            name = names[feature[node]]
+            if depth[node + 1] <= depth[right[node]]:
+                cases.append((f"{name}<{number[node] + 1}", written(node + 1)))
+                node = right[node]
+            else:
+                cases.append((f"{name}>{number[node]}", written(right[node])))
+                node += 1
+        return _case(cases, number[node])
+
+    return [written(root) for root in forest.roots.tolist()]

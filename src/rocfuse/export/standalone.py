@@ -12,8 +12,9 @@ from __future__ import annotations
 import bisect
 import json
 import math
+import operator
 import random
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 RULE: dict[str, Any] = json.loads("{}")
@@ -24,77 +25,103 @@ def predict(row: Mapping[str, Any]) -> int:
 
 
 def alarm_probability(row: Mapping[str, Any]) -> float:
-    levels, lost = [], 0
-    for detector in RULE["detectors"]:
-        if (level := _level(detector, row[detector["name"]])) is None:  # never missing in fitting
-            level, lost = detector["stand_in"]["level"], lost + detector["stand_in"]["handicap"]
-        levels.append(level)
-    if (score := RULE["listed"].get(",".join(map(str, levels)))) is None:
-        score = RULE["base"] + sum(_TERMS[term["type"]](term, levels) for term in RULE["terms"])
-    score = max(score - lost, RULE["floor"])
-    return float(next((chance for start, chance in RULE["steps"][::-1] if score >= start), 0))
+    return float(result(row))
 
 
-def _level(detector: dict[str, Any], value: Any) -> Any:
-    if isinstance(value, str):
-        value = value.translate(dict.fromkeys(map(ord, RULE["blanks"]), " ")).strip(" ").lower()
-        if (word := value.replace(*RULE["sigmas"])) in detector["words"]:
-            return detector["words"][word]
-    number = _number(value)
+def result(row: Mapping[str, Any]) -> Any:
+    """What the rule's SQL would put in its new column."""
+    values = _Values(row)
+    values.of(RULE["inputs"])  # an absent column is an error, whether or not this row needs it
+    return values[RULE["result"]]
+
+
+class _Values(dict[int, Any]):
+    """One row's value at each step, by the step's place. Each is worked out when first needed."""
+
+    def __init__(self, row: Mapping[str, Any]) -> None:
+        self.row = row
+
+    def __missing__(self, place: int) -> Any:
+        step = RULE["steps"][place]
+        self[place] = _STEPS[step["type"]](step, self)
+        return self[place]
+
+    def of(self, places: list[int]) -> list[Any]:
+        return [self[place] for place in places]
+
+
+def _level(step: dict[str, Any], values: _Values) -> Any:
+    cell = values.row[step["column"]]
+    if isinstance(cell, str):
+        cell = cell.translate(dict.fromkeys(map(ord, RULE["blanks"]), " ")).strip(" ").lower()
+        if (word := cell.replace(*RULE["sigmas"])) in step["words"]:
+            return step["words"][word]
+    number = _number(cell)
     if math.isnan(number):
-        return detector["missing"]
-    if detector["cuts"] is None:
-        return dict(detector["numbers"]).get(number, detector["missing"])
-    search = bisect.bisect_right if detector["cut_goes_up"] else bisect.bisect_left
-    exact = any(isinstance(cut, int) for cut in detector["cuts"][:1])
-    return search(detector["cuts"], number if exact else float(number))
+        return step["missing"]
+    if step["cuts"] is None:
+        return dict(step["numbers"]).get(number, step["missing"])
+    search = bisect.bisect_right if step["cut_goes_up"] else bisect.bisect_left
+    exact = any(isinstance(cut, int) for cut in step["cuts"][:1])
+    return search(step["cuts"], number if exact else float(number))
 
 
-def _number(value: Any) -> float:
+def _number(cell: Any) -> float:
     try:
-        number = float(value)
+        number = float(cell)
     except (TypeError, ValueError):
         return math.nan
-    if isinstance(value, str) and "_" in value:  # a number only to Python
+    if isinstance(cell, str) and "_" in cell:  # a number only to Python
         return math.nan
-    whole = abs(number) >= 2**53 and str(value).lstrip("-").isdecimal()
-    return int(value) if whole else number
+    whole = abs(number) >= 2**53 and str(cell).lstrip("-").isdecimal()
+    return int(cell) if whole else number
 
 
-def _additive(term: dict[str, Any], levels: list[int]) -> int:
-    return sum(table[level] for table, level in zip(term["tables"], levels, strict=True))
+def _staircase(step: dict[str, Any], values: _Values) -> Any:
+    return step["values"][bisect.bisect_right(step["starts"], values[step["position"]])]
 
 
-def _trees(term: dict[str, Any], levels: list[int]) -> int:
-    ranks = [ranks[levels[detector]] for detector, ranks in term["views"]]
-    view, number, right, total = term["view"], term["number"], term["right"], 0
-    for node in term["roots"]:
-        while view[node] >= 0:
-            node = node + 1 if ranks[view[node]] <= number[node] else right[node]
+def _operation(step: dict[str, Any], values: _Values) -> Any:
+    return _OPERATIONS[step["operator"]](*values.of(step["operands"]))
+
+
+def _forest(step: dict[str, Any], values: _Values) -> int:
+    features = values.of(step["features"])
+    feature = step["feature"]
+    number = step["number"]
+    right = step["right"]
+    total = 0
+    for node in step["roots"]:
+        while feature[node] >= 0:
+            node = node + 1 if features[feature[node]] <= number[node] else right[node]
         total += number[node]
-    return _stairs(term["link"], total) if term["link"] else total
+    return total
 
 
-def _stairs(stairs: dict[str, Any], value: float) -> int:
-    return int(stairs["values"][bisect.bisect_right(stairs["starts"], value)])
+def _patterns(step: dict[str, Any], values: _Values) -> Any:
+    if "by_pattern" not in step:
+        patterns = map(tuple, step["listed"])
+        step["by_pattern"] = {pattern: step["values"][n] for n, pattern in enumerate(patterns)}
+    listed = step["by_pattern"].get(tuple(values.of(step["levels"])))
+    return values[step["otherwise"]] if listed is None else listed
 
 
-def _formula(term: dict[str, Any], levels: list[int]) -> int:
-    stack: list[float] = []
-    for token in reversed(term["tokens"]):
-        if token == "iflt":
-            a, b, then, otherwise = (stack.pop() for _ in range(4))
-            stack.append(then if a < b else otherwise)
-        elif isinstance(token, str):
-            a, b = stack.pop(), stack.pop()
-            quotient = 1.0 if abs(b) < RULE["tiny"] else a / b
-            results = {"add": a + b, "sub": a - b, "mul": a * b, "div": quotient}
-            stack.append((results | {"min": min(a, b), "max": max(a, b)})[token])
-        else:
-            stack.append(
-                term["inputs"][str(token)][levels[token]] if isinstance(token, int) else token
-            )
-    return _stairs(term["link"], stack.pop())
-
-
-_TERMS = {"additive": _additive, "trees": _trees, "formula": _formula}
+_OPERATIONS: dict[str, Callable[..., Any]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "div": lambda a, b: 1.0 if abs(b) < RULE["tiny"] else a / b,
+    "min": min,
+    "max": max,
+    "iflt": lambda a, b, then, otherwise: then if a < b else otherwise,
+}
+_STEPS: dict[str, Callable[[dict[str, Any], _Values], Any]] = {
+    "Level": _level,
+    "Constant": lambda step, values: step["value"],
+    "Table": lambda step, values: step["values"][values[step["index"]]],
+    "Staircase": _staircase,
+    "Sum": lambda step, values: sum(values.of(step["parts"])),
+    "Operation": _operation,
+    "Forest": _forest,
+    "Patterns": _patterns,
+}

@@ -11,7 +11,8 @@ import numpy as np
 from rocfuse.certificate.thresholds import Cut
 from rocfuse.common.arrays import Array
 from rocfuse.common.documents import Document, require
-from rocfuse.scorers.ranking import Ranking
+from rocfuse.scorers.program import Program, Staircase
+from rocfuse.scorers.ranking import FLOOR, Ranking
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +29,10 @@ class Decision:
         if cut.score is None:
             return cls(ranking, ())
         score = int(cut.score.item())
-        if cut.gamma in (0, 1):
-            return cls(ranking, ((score + 1 - int(cut.gamma), 1.0),))
+        if cut.gamma == 1:
+            return cls(ranking, ((score, 1.0),))
+        if cut.gamma == 0:
+            return cls(ranking, ((score + 1, 1.0),))
         return cls(ranking, ((score, cut.gamma), (score + 1, 1.0)))
 
     @property
@@ -44,6 +47,15 @@ class Decision:
 
     def probability(self, levels: Sequence[Array] | Array) -> Array:
         return self.probability_of(self.ranking.score(levels))
+
+    def program(self) -> Program:
+        """The steps that give `probability` from a row's cells, for the exports."""
+        starts = [start for start, _ in self.steps if start > FLOOR]  # every row reaches FLOOR
+        levels, score = self.ranking.lowered(starts)
+        chances = self.probability_of(np.array([FLOOR, *starts]))
+        if self.randomized:
+            return Program(levels, Staircase(score, starts, chances.tolist()), "alarm_probability")
+        return Program(levels, Staircase(score, starts, chances.astype(int).tolist()), "alarm")
 
     def to_json(self) -> Document:
         return {"steps": [list(step) for step in self.steps], **self.ranking.to_json()}

@@ -12,6 +12,7 @@ import numpy as np
 from rocfuse.common.arrays import Array
 from rocfuse.common.documents import Document, require
 from rocfuse.encoding.encoding import Encoding
+from rocfuse.scorers.program import TINY, Constant, Operation, Step, Table
 from rocfuse.scorers.scorer import Stairs
 
 Token: TypeAlias = str | int | float
@@ -19,7 +20,6 @@ Token: TypeAlias = str | int | float
 Value = TypeVar("Value")
 
 ARITY = {"add": 2, "sub": 2, "mul": 2, "div": 2, "min": 2, "max": 2, "iflt": 4}
-TINY = 0.001  # dividing by less than this gives 1
 _OPERATIONS: dict[str, Callable[..., Array]] = {
     "add": np.add,
     "sub": np.subtract,
@@ -83,6 +83,15 @@ class Formula:
         return self.link.at(
             evaluate(self.tokens, lambda d: self.inputs[d].take(levels[d]), levels.shape[1])
         )
+
+    def lowered(self, levels: tuple[Step, ...]) -> Step:
+        inputs = {index: Table(levels[index], values) for index, values in self.inputs.items()}
+
+        def leaf(token: float) -> Step:
+            return inputs[token] if isinstance(token, int) else Constant(float(token))
+
+        value = fold(self.tokens, leaf, lambda name, operands: Operation(name, tuple(operands)))
+        return self.link.lowered(value)
 
     @property
     def cost(self) -> int:

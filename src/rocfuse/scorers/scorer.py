@@ -15,6 +15,7 @@ from rocfuse.common.arrays import Array
 from rocfuse.common.documents import Document, numbers_from_json, require
 from rocfuse.encoding.encoding import Encoding
 from rocfuse.encoding.keys import find
+from rocfuse.scorers.program import Staircase, Step, Sum, Table
 
 EXACT_SCALE = 2**40
 
@@ -22,6 +23,9 @@ EXACT_SCALE = 2**40
 class Term(Protocol):
     def score(self, levels: Array) -> Array:
         """Integers for levels shaped (detectors, rows)."""
+
+    def lowered(self, levels: tuple[Step, ...]) -> Step:
+        """The step that gives the same integers, from a step for each detector's level."""
 
     @property
     def cost(self) -> int:
@@ -41,6 +45,9 @@ class Additive:
         for table, row in zip(self.tables, levels, strict=True):
             total += table.take(row)
         return total
+
+    def lowered(self, levels: tuple[Step, ...]) -> Step:
+        return Sum(tuple(map(Table, levels, self.tables)))
 
     @property
     def cost(self) -> int:
@@ -65,6 +72,9 @@ class Stairs:
 
     def at(self, inputs: Array) -> Array:
         return self.values.take(np.searchsorted(self.starts, inputs, "right"))
+
+    def lowered(self, position: Step) -> Step:
+        return Staircase(position, self.starts.tolist(), self.values.tolist())
 
     def to_json(self) -> Document:
         return {"starts": self.starts.tolist(), "values": self.values.tolist()}
@@ -100,7 +110,8 @@ class Scorer:
         if keys is self.lookup.keys:
             return self.lookup.scores
         place = find(self.lookup.keys, keys)
-        scores, listed = np.empty(len(keys), np.int64), place >= 0
+        listed = place >= 0
+        scores = np.empty(len(keys), np.int64)
         scores[listed] = self.lookup.scores[place[listed]]
         scores[~listed] = self.unlisted(keys[~listed], encoding)
         return scores

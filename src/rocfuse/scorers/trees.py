@@ -11,9 +11,9 @@ from rocfuse.common.arrays import Array, running_total
 from rocfuse.common.documents import Document, require
 from rocfuse.common.parallel import blocks, each
 from rocfuse.encoding.encoding import Encoding
+from rocfuse.scorers.program import LEAF as LEAF
+from rocfuse.scorers.program import Forest, Step, Table
 from rocfuse.scorers.scorer import Stairs
-
-LEAF = -1
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,10 +65,12 @@ class Trees:
         """Walks all trees and rows at once, dropping the pairs that have reached a leaf."""
         rows = levels.shape[1]
         ranks = np.array([view.ranks.take(levels[view.detector]) for view in self.views]).ravel()
-        node, row = np.repeat(self.roots, rows), np.tile(np.arange(rows), len(self.roots))
+        node = np.repeat(self.roots, rows)
+        row = np.tile(np.arange(rows), len(self.roots))
         total = np.zeros(rows)
         while len(node):
-            view, number = self.view.take(node), self.number.take(node)
+            view = self.view.take(node)
+            number = self.number.take(node)
             if (ended := view == LEAF).any():
                 total += np.bincount(row, number * ended, rows)
                 going = np.flatnonzero(~ended)
@@ -76,6 +78,16 @@ class Trees:
             stays_left = ranks.take(view * rows + row) <= number
             node = np.where(stays_left, node + 1, self.right.take(node))
         return total.astype(np.int64)
+
+    def lowered(self, levels: tuple[Step, ...]) -> Step:
+        total = Forest(
+            features=tuple(Table(levels[view.detector], view.ranks) for view in self.views),
+            roots=self.roots,
+            feature=self.view,
+            number=self.number,
+            right=self.right,
+        )
+        return total if self.link is None else self.link.lowered(total)
 
     @property
     def cost(self) -> int:
