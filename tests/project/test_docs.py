@@ -1,7 +1,8 @@
 """Runs the examples in the README and docs/, a page at a time.
 
 A `python` block is executed. In a `console` block, each `$ rocfuse` line is run, and the lines
-shown under it must appear in its output, give or take the digits. `sh` blocks are not run.
+shown under it must appear in its output, digit for digit and in order. `...` stands for any text.
+`sh` blocks are not run.
 """
 
 import re
@@ -20,8 +21,25 @@ def blocks(page):
     )
 
 
-def shape(text):
-    return re.sub(r"[-+]?\d[\d.,e]*", "0", " ".join(text.split()))
+def first_missing(shown, printed):
+    """The first piece of `shown` that does not follow the one before it, as whole words."""
+    rest = f" {' '.join(printed.split())} "
+    for piece in re.split(r"\n|\.\.\.", shown):
+        words = " ".join(piece.split())
+        if not words:
+            continue
+        _, found, after = rest.partition(f" {words} ")
+        if not found:
+            return words
+        rest = " " + after
+    return None
+
+
+@pytest.mark.parametrize("shown", ["at most 4.37%", "from 10", "107 negatives\nat most"])
+def test_a_wrong_digit_or_order_is_noticed(shown):
+    printed = "at most 4.36%\n  from 107 negatives"
+    assert first_missing("at most ... 107 negatives", printed) is None
+    assert first_missing(shown, printed)
 
 
 @pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
@@ -33,11 +51,11 @@ def test_the_examples_run(page, cli):
             exec(compile(code, page.name, "exec"), names)
             continue
         for example in re.split(r"^\$ ", code.replace("\\\n", ""), flags=re.MULTILINE)[1:]:
-            command, *shown = example.splitlines()
+            command, _, shown = example.partition("\n")
             result = cli(*shlex.split(command, comments=True)[1:])
             assert result.status == (2 if "Error:" in example else 0), result.err
-            for line in shown:
-                assert line.strip() == "..." or shape(line) in shape(result.out + result.err)
+            printed = result.err + result.out
+            assert first_missing(shown, printed) is None, f"$ {command}\n{printed}"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

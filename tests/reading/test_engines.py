@@ -10,13 +10,10 @@ import polars as pl
 import pytest
 
 import rocfuse
-from rocfuse.fitting import large
-from rocfuse.ingest import counting, new_rows
-from rocfuse.reading import engines
-from rocfuse.reading.formats import delimited, parquet
 from tests.kinds import KINDS, trying_rows
-from tests.worlds import mixed_table, points, verdict_table
+from tests.worlds import mixed_table, points, take, verdict_table
 
+LARGE = 220_000
 SPARK = pytest.param("spark", marks=pytest.mark.xdist_group("spark"))
 
 
@@ -79,29 +76,41 @@ def awkward_verdicts(seed=0):
 
 
 @pytest.fixture
-def largest_collect(monkeypatch):
-    sizes, collected = [0], engines._collected
-    monkeypatch.setattr(
-        engines, "_collected", lambda *given: (sizes.append((b := collected(*given)).rows), b)[1]
-    )
-    return lambda: max(sizes)
+def collected_rows(monkeypatch):
+    """The length of each frame that Narwhals is asked to bring to the driver."""
+    lengths = []
+    collect = nw.LazyFrame.collect
+
+    def watched(frame, *arguments, **options):
+        rows = collect(frame, *arguments, **options)
+        lengths.append(len(rows))
+        return rows
+
+    monkeypatch.setattr(nw.LazyFrame, "collect", watched)
+    return lengths
 
 
-def test_verdicts_give_the_very_same_rule_from_counts_alone(lazily, tmp_path, largest_collect):
-    table, files = awkward_verdicts(), []
-    with pytest.warns(rocfuse.RocfuseWarning, match="Left out 3 rows"):
-        assert rocfuse.count(frame := lazily(table), label="label") == rocfuse.count(
-            table, label="label"
-        )
+def test_verdicts_give_the_very_same_rule_from_counts_alone(lazily, tmp_path, collected_rows):
+    table = awkward_verdicts()
+    frame = lazily(table)
+    counts = []
+    files = []
     for source in (table, frame):
-        combination = rocfuse.combine(source, label="label")
-        (rule := combination.rule(max_fpr=0.05)).save(tmp_path / "rule.json")
+        with pytest.warns(rocfuse.RocfuseWarning, match="Left out 3 rows"):
+            counts.append(rocfuse.count(source, label="label"))
+        with pytest.warns(rocfuse.RocfuseWarning, match="Left out 3 rows"):
+            combination = rocfuse.combine(source, label="label")
+        rule = combination.rule(max_fpr=0.05)
+        rule.save(tmp_path / "rule.json")
         files.append((tmp_path / "rule.json").read_text())
+    assert counts[0] == counts[1]
     assert files[0] == files[1]
+
     later = awkward_verdicts(seed=1) | {"Y4": np.arange(6000) % 3}
-    assert rule.check(frame := lazily(later)) == rule.check(later)
+    frame = lazily(later)
+    assert rule.check(frame) == rule.check(later)
     assert (points(combination.evaluate(frame)) == points(combination.evaluate(later))).all()
-    assert largest_collect() <= engines.HEAD_ROWS
+    assert 0 < max(collected_rows) <= 1000
 
 
 @pytest.mark.parametrize("kind", ["auto", "counts", "short", "threshold_lower"])
@@ -114,48 +123,54 @@ def test_apply_stays_lazy_and_matches_the_library(lazily, kind):
         assert column(rule.apply(frame, id="n"), "alarm") == rule.predict(rows, id="n").tolist()
 
 
-@pytest.fixture
-def small_limits(monkeypatch):
-    monkeypatch.setattr(counting, "MOST_WITH_SCORES", 1500)
-    monkeypatch.setattr(new_rows, "ENGINE_PATTERNS", 1500)
-    monkeypatch.setattr(new_rows, "SAMPLED", 1000)
-    monkeypatch.setattr(large, "SAMPLED", 500)
+@pytest.fixture(scope="module")
+def large_table():
+    """Every row is a pattern of its own, and there are too many of them to hold."""
+    rng = np.random.default_rng(0)
+    noise = {f"noise{number}": rng.random(LARGE) for number in range(2)}
+    return noise | mixed_table(LARGE)
 
 
 def check_sampled_fit(source, table):
+    """Counts learn each row by heart, so the alarms show which positives were in the sample."""
     with pytest.warns(rocfuse.RocfuseWarning, match="fitted on a stratified sample"):
-        combination = rocfuse.combine(source, label="label", estimator="independent")
-    rule, sample = combination.rule(max_fpr=0.05), combination._sides.exact
-    negatives = table["label"] == 0
-    assert (
-        combination.rows == len(negatives) and 400 < min(sample.totals) <= max(sample.totals) < 600
-    )
-    assert rule.certificate.negatives == negatives.sum() - sample.totals[0]
-    decision = rule._record.decision
-    in_sample = decision.probability_of(decision.ranking.score_entries(sample)) @ sample.cases[0]
-    assert rule.fpr * rule.certificate.negatives == pytest.approx(
-        rule.predict(table)[negatives].sum() - in_sample
-    )
-    return rule
+        combination = rocfuse.combine(source, label="label", estimator="counts")
+    rule = combination.rule(max_fpr=0.05)
+    positive = table["label"] == 1
+    sampled_negatives = (~positive).sum() - rule.certificate.negatives
+    sampled_positives = positive.sum() - rule.certificate.positives
+    assert combination.rows == LARGE
+    assert sampled_negatives == pytest.approx(50_000, abs=1000)
+    assert sampled_positives == pytest.approx(50_000, abs=1000)
+    alarms = rule.predict(table)
+    assert alarms[positive].sum() == pytest.approx(sampled_positives, abs=20)
+    assert rule.tpr < 0.001
+    return rule, alarms
 
 
-def test_scores_fit_on_a_sample_and_certify_on_all_other_rows(lazily, small_limits):
-    table = mixed_table(9000)
-    rule = check_sampled_fit(frame := lazily(table), table)
-    assert rule.check(frame).fpr_interval == rule.check(table).fpr_interval
-    unlabelled = {name: values for name, values in table.items() if name != "label"}
-    assert rule.check(lazily(unlabelled)).alarm_rate == pytest.approx(rule.predict(table).mean())
+def test_scores_fit_on_a_sample_and_certify_on_all_other_rows(lazily, large_table):
+    check_sampled_fit(lazily(large_table), large_table)
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
-def test_files_stream_in_the_same_way(suffix, cli, small_limits, monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK", 50_000)
-    monkeypatch.setattr(parquet, "BATCH_CELLS", 1)
-    table = mixed_table(25_000)
-    getattr(pl.DataFrame(table), f"write_{suffix}")(f"rows.{suffix}")
-    (rule := check_sampled_fit(f"rows.{suffix}", table)).save("rule.json")
-    assert cli("predict", "rule.json", f"rows.{suffix}", "-o", "out.parquet").err.count("\n") == 0
-    assert pl.read_parquet("out.parquet")["alarm"].to_list() == rule.predict(table).tolist()
+def test_files_stream_in_the_same_way(suffix, cli, large_table):
+    getattr(pl.DataFrame(large_table), f"write_{suffix}")(f"rows.{suffix}")
+    rule, alarms = check_sampled_fit(f"rows.{suffix}", large_table)
+    rule.save("rule.json")
+    assert cli("predict", "rule.json", f"rows.{suffix}", "-o", "out.parquet").err == ""
+    assert pl.read_parquet("out.parquet")["alarm"].to_list() == alarms.tolist()
+
+
+def test_an_engine_scores_many_patterns_itself_whatever_their_names(lazily):
+    names = {"score": "a.b", "reversed": "*", "grade": "^a.*$", "flag": '"q"', "colour": "_c1_"}
+    table = {names.get(name, name): values for name, values in mixed_table(110_000).items()}
+    first_rows = take(table, slice(2000))
+    rule = rocfuse.combine(first_rows, label="label", estimator="independent").rule(0.1)
+    frame = lazily(table)
+    assert rule.check(frame).fpr_interval == rule.check(table).fpr_interval
+    assert list(nw.from_native(rule.apply(frame)).collect_schema()) == [*table, "alarm"]
+    del table["label"]
+    assert rule.check(lazily(table)).alarm_rate == pytest.approx(rule.predict(table).mean())
 
 
 def test_apply_on_a_frame_in_memory():
@@ -177,18 +192,8 @@ def test_sites_share_counts_and_no_rows(cli):
     assert rocfuse.load("site0.json") + rocfuse.load("site1.json") == rocfuse.count(
         both, label="label", encoding=encoding
     )
-    fitted = cli(
-        "fit",
-        "site*.json",
-        "--label",
-        "label",
-        "--max-fpr",
-        "0.05",
-        "--estimator",
-        "independent",
-        "-o",
-        "rule.json",
-    )
+    command = "fit site*.json --label label --max-fpr 0.05 --estimator independent -o rule.json"
+    fitted = cli(*command.split())
     assert "6,000 rows" in fitted.out
     assert rocfuse.load("rule.json").check(mixed_table(20_000, 5)).verdict == "holds"
 
@@ -223,15 +228,6 @@ def test_apply_reads_numbers_in_text_as_predict_does(lazily):
     rule = rocfuse.roc([0, 0, 1, 1], [0.1, 0.2, 0.7, 0.9], name="s").rule(0)
     rows = {"s": ["5%", "80%", "0.95", None], "n": range(4)}
     assert column(rule.apply(lazily(rows)), "alarm") == [0, 1, 1, 0]
-
-
-def test_a_name_is_only_ever_a_name(lazily, small_limits):
-    names = {"score": "a.b", "reversed": "*", "grade": "^a.*$", "flag": '"q"', "colour": "_c1_"}
-    table = {names.get(name, name): values for name, values in mixed_table(2000).items()}
-    rule = rocfuse.combine(table, label="label", estimator="independent").rule(0.1)
-    frame = lazily(table | {"n": np.arange(2000)})
-    assert rule.check(frame).fpr == rule.check(table).fpr
-    assert list(nw.from_native(rule.apply(frame)).collect_schema()) == [*table, "n", "alarm"]
 
 
 def test_dask_columns_may_be_numbers_or_share_the_indexs_name():

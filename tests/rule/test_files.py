@@ -1,6 +1,7 @@
+import contextlib
 import json
-import os
 import pickle
+import resource
 
 import numpy as np
 import pytest
@@ -60,14 +61,21 @@ def test_reformatting_is_no_edit(saved):
     assert rocfuse.load(saved).text == "Y1"
 
 
-def test_a_failed_write_leaves_the_old_file_whole(saved, monkeypatch):
-    def full_disk(_):
-        raise OSError(28, "No space left on device")
+@contextlib.contextmanager
+def files_limited_to(size):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
+
+def test_a_failed_write_leaves_the_old_file_whole(saved):
     before = saved.read_bytes()
-    monkeypatch.setattr(os, "fsync", full_disk)
-    with pytest.raises(rocfuse.RocfuseError, match="No space left"):
-        rocfuse.from_distribution(**TABLE_1A).rule(max_fpr=0.1).save(saved)
+    other = rocfuse.from_distribution(**TABLE_1A).rule(max_fpr=0.1)
+    with pytest.raises(rocfuse.RocfuseError, match="File too large"), files_limited_to(100):
+        other.save(saved)
     assert saved.read_bytes() == before
     assert list(saved.parent.iterdir()) == [saved]
 
