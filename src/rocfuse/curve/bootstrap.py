@@ -23,18 +23,22 @@ def percentiles(
     """The lower and upper percentile of a measure over resampled curves."""
     check_cases(sweep, "A bootstrap interval", 2)
     tail = (1 - check_share("confidence", confidence, ends=False)) / 2
-    rng, bare = np.random.default_rng(check_whole("seed", seed)), corners_only(sweep)
-    sides = [(int(side[-1]), np.diff(side) / side[-1]) for side in (bare.fp, bare.tp)]
-    values = [
-        measure(Sweep(bare.scores, *(running_total(rng.multinomial(*side)) for side in sides)))
-        for _ in tracked(range(check_whole("resamples", resamples, 2)), "Resampling", resamples)
-    ]
+    rng = np.random.default_rng(check_whole("seed", seed))
+    corners = corners_only(sweep)
+    negative_shares = np.diff(corners.fp) / corners.negatives
+    positive_shares = np.diff(corners.tp) / corners.positives
+    values = []
+    for _ in tracked(range(check_whole("resamples", resamples, 2)), "Resampling", resamples):
+        fp = running_total(rng.multinomial(corners.negatives, negative_shares))
+        tp = running_total(rng.multinomial(corners.positives, positive_shares))
+        values.append(measure(Sweep(corners.scores, fp, tp)))
     return np.asarray(np.quantile(np.array(values), [tail, 1 - tail], axis=0))
 
 
 def corners_only(sweep: Sweep) -> Sweep:
     """Neighbouring scores of one class lie on a straight line in every resample, so they merge."""
-    flat, upright = np.diff(sweep.tp) == 0, np.diff(sweep.fp) == 0
+    flat = np.diff(sweep.tp) == 0
+    upright = np.diff(sweep.fp) == 0
     inside = (flat[:-1] & flat[1:]) | (upright[:-1] & upright[1:])
     return sweep.only(np.flatnonzero(np.r_[True, ~inside, True]))
 

@@ -15,12 +15,19 @@ from rocfuse.curve.sweep import Sweep
 
 @dataclass(frozen=True)
 class AucComparison:
-    """DeLong's test of two areas. `z` is a minus b, in standard errors."""
+    """DeLong's test of whether two scores have the same area under their ROC curves.
+
+    Attributes:
+        auc_a: The first score's area.
+        auc_b: The second score's area.
+        variance: The variance of their difference.
+        z: `auc_a` minus `auc_b`, in standard errors.
+        p: The p-value, for the alternative that was asked for.
+    """
 
     auc_a: float
     auc_b: float
     variance: float
-    """Of the difference."""
     z: float
     p: float
 
@@ -40,7 +47,8 @@ def check_cases(sweep: Sweep, what: str, least: int = 1) -> None:
 
 def placements(sweep: Sweep) -> tuple[Array, Array]:
     """For each score: the share of positives above a negative there, and of negatives below."""
-    tp, fp = sweep.tp.astype(float), sweep.fp.astype(float)
+    tp = sweep.tp.astype(float)
+    fp = sweep.fp.astype(float)
     return (tp[1:] + tp[:-1]) / (2 * tp[-1]), 1 - (fp[1:] + fp[:-1]) / (2 * fp[-1])
 
 
@@ -51,16 +59,17 @@ def variance(sweep: Sweep) -> float:
 
 
 def _variance_of_mean(values: Array, cases: Array) -> float:
-    total, present = float(cases.sum()), values[cases > 0]
-    if np.ptp(present) < 1e-15:
+    if np.ptp(values[cases > 0]) < 1e-15:
         return 0.0
+    total = float(cases.sum())
     return float(cases @ (values - cases @ values / total) ** 2) / (total - 1) / total
 
 
 def interval(sweep: Sweep, confidence: float) -> tuple[float, float]:
     from scipy.special import ndtri
 
-    middle, reach = area(sweep), float(ndtri((1 + confidence) / 2)) * math.sqrt(variance(sweep))
+    middle = area(sweep)
+    reach = float(ndtri((1 + confidence) / 2)) * math.sqrt(variance(sweep))
     if not reach:
         warn(
             "The interval is degenerate: DeLong's variance is zero, as it is whenever the classes "
@@ -75,12 +84,9 @@ def paired(
     """`curves` holds each score's sweep, with every row's place in its `scores`."""
     (a, place_a), (b, place_b) = curves
     check_cases(a, "DeLong's test", 2)
-    spread = sum(
-        _variance_of_mean(in_a[place_a[rows]] - in_b[place_b[rows]], cases[rows])
-        for in_a, in_b, rows in zip(
-            placements(a), placements(b), (~positive, positive), strict=True
-        )
-    )
+    spread = 0.0
+    for in_a, in_b, rows in zip(placements(a), placements(b), (~positive, positive), strict=True):
+        spread += _variance_of_mean(in_a[place_a[rows]] - in_b[place_b[rows]], cases[rows])
     return _test(area(a), area(b), spread, math.inf, alternative)
 
 
@@ -105,4 +111,6 @@ def _test(a: float, b: float, spread: float, freedom: float, alternative: str) -
         z = math.copysign(math.inf, a - b) if a != b else 0.0
     tail = {"two-sided": -abs(z), "greater": -z, "less": z}[alternative]
     p = float(ndtr(tail) if math.isinf(freedom) else stdtr(freedom, tail))
-    return AucComparison(a, b, spread, z, 2 * p if alternative == "two-sided" else p)
+    if alternative == "two-sided":
+        p *= 2
+    return AucComparison(auc_a=a, auc_b=b, variance=spread, z=z, p=p)

@@ -24,11 +24,13 @@ def hull_points(fp: Array, tp: Array) -> Array:
     passes can drop most points. The usual stack finishes once a pass stops paying.
     """
     if fp.dtype.kind != "f" and int(fp[-1]) * int(tp[-1]) >= 2**62:
-        fp, tp = fp.astype(object), tp.astype(object)  # Python's integers cannot overflow
+        fp = fp.astype(object)  # Python's integers cannot overflow
+        tp = tp.astype(object)
     slack = SLACK * fp[-1] * tp[-1] / 1000 if fp.dtype.kind == "f" else 0
     kept = np.flatnonzero(np.r_[True, (np.diff(fp) != 0) | (np.diff(tp) != 0)])
     while len(kept) > 64:
-        run, rise = np.diff(fp[kept]), np.diff(tp[kept])
+        run = np.diff(fp[kept])
+        rise = np.diff(tp[kept])
         bends = np.r_[True, rise[:-1] * run[1:] > rise[1:] * run[:-1], True].astype(bool)
         kept = kept[bends]
         if bends.mean() > 0.9:
@@ -59,13 +61,14 @@ Lead = tuple[tuple[int, ...], float, float]
 def joint_hull(sweeps: Sequence[Sweep]) -> tuple[Sweep, list[tuple[int, int]]]:
     """Provost and Fawcett's ROCCH, with the curve and point behind each corner but the first."""
     alike = len({(sweep.fp[-1], sweep.tp[-1], sweep.counted) for sweep in sweeps}) == 1
-    owners, x, y = [], [], []
+    owners = []
+    points = []
     for curve, sweep in enumerate(sweeps):
         corners = hull_points(sweep.fp, sweep.tp)
         owners += [(curve, point) for point in corners.tolist()]
-        x += [(sweep.fp if alike else sweep.fpr)[corners]]
-        y += [(sweep.tp if alike else sweep.tpr)[corners]]
-    fp, tp = np.concatenate(x), np.concatenate(y)
+        axes = (sweep.fp, sweep.tp) if alike else (sweep.fpr, sweep.tpr)
+        points.append([axis[corners] for axis in axes])
+    fp, tp = np.concatenate(points, axis=1)
     order = np.lexsort((tp, fp))
     kept = order[hull_points(fp[order], tp[order])]
     hull = Sweep(np.arange(len(kept) - 1, 0, -1), fp[kept], tp[kept])
@@ -91,17 +94,18 @@ def _crossings(x: Array, gap: Array) -> Array:
 
 def leaders_by_slope(sweeps: Sequence[Sweep]) -> list[Lead]:
     """Who is cheapest at each slope of the iso-cost lines."""
-    hull, hulls = joint_hull(sweeps)[0], [hull_of(sweep) for sweep in sweeps]
+    hull, _ = joint_hull(sweeps)
     with np.errstate(divide="ignore"):
         edges = np.unique(np.r_[0, np.diff(hull.tpr) / np.diff(hull.fpr), math.inf])
     slopes = np.where(np.isinf(edges[1:]), 2 * edges[:-1] + 1, (edges[1:] + edges[:-1]) / 2)
-    gains = [(own.tpr - slopes[:, None] * own.fpr).max(axis=1) for own in hulls]
+    gains = [(own.tpr - slopes[:, None] * own.fpr).max(axis=1) for own in map(hull_of, sweeps)]
     return _leads(edges, np.array(gains))
 
 
 def _leads(edges: Array, heights: Array) -> list[Lead]:
     best = heights >= heights.max(axis=0) - SLACK
-    leads, start = [], 0
+    leads = []
+    start = 0
     for leaders, run in groupby(tuple(np.flatnonzero(column).tolist()) for column in best.T):
         stop = start + len(list(run))
         leads.append((leaders, float(edges[start]), float(edges[stop])))

@@ -6,19 +6,19 @@ curve half a circle about the middle of its chord, so what lay under the chord l
 
 from __future__ import annotations
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
-from rocfuse.common.arrays import Array, running_total
+from rocfuse.common.arrays import Array
 from rocfuse.curve.hull import hull_points
 from rocfuse.curve.sweep import SLACK, Sweep
 
 
 def reordered(sweep: Sweep, order: Array) -> Sweep:
     """Its scores are ranks, highest first, since the old values are no longer in order."""
-    fp, tp = (running_total(np.diff(side)[order]) for side in (sweep.fp, sweep.tp))
-    return Sweep(np.arange(len(order), 0, -1), fp, tp)
+    return replace(sweep.in_order(order), scores=np.arange(len(order), 0, -1))
 
 
 def reversing_under_diagonal(sweep: Sweep) -> Array:
@@ -42,8 +42,8 @@ def repairing(sweep: Sweep, negatives: Array, positives: Array) -> Array:
 
 def _out_of_order(negatives: Array, positives: Array) -> bool:
     """Whether more pairs put the negative first than put the positive first."""
-    negatives, positives = negatives.astype(float), positives.astype(float)
-    wrong, right = positives @ np.cumsum(negatives), negatives @ np.cumsum(positives)
+    wrong = positives @ np.cumsum(negatives, dtype=float)
+    right = negatives @ np.cumsum(positives, dtype=float)
     return bool(wrong > right * (1 + SLACK))
 
 

@@ -15,7 +15,6 @@ from rocfuse.curve.sweep import Sweep
 
 def sweep_of_rows(positive: Array, score: Array) -> Sweep:
     """Higher is more suspicious. There must be no NaN."""
-
     every, hits = _sorted_with(score, positive)
     starts = run_starts(every)
     values = every if len(starts) == len(every) else every[starts]
@@ -28,10 +27,10 @@ def sweep_of_rows(positive: Array, score: Array) -> Sweep:
 
 def turned(sweep: Sweep) -> Sweep:
     """The same scores from the other end. A NaN that was ranked last stays last."""
-    numbers = len(sweep.scores) - int(sweep.scores[-1] != sweep.scores[-1])
-    order = np.r_[numbers - 1 : -1 : -1, numbers : len(sweep.scores)]
-    fp, tp = (running_total(np.diff(side)[order]) for side in (sweep.fp, sweep.tp))
-    return Sweep(sweep.scores[order], fp, tp)
+    order = np.arange(len(sweep.scores))[::-1]
+    if sweep.scores[-1] != sweep.scores[-1]:
+        order = np.roll(order, -1)
+    return sweep.in_order(order)
 
 
 def pairs_won(positive: Array, score: Array) -> tuple[int, int] | None:
@@ -55,25 +54,26 @@ def _ranks_by_last_bit(positive: Array, score: Array) -> int | None:
     That keeps the order unless two classes meet within that bit. Then, and for infinities and
     NaN, this gives None, so the result is always exact.
     """
-    glimpse = score[:: max(1, len(score) // 20_000)]
-    if (
-        score.dtype != np.float64
-        or len(score) < WORTH_THREADS
-        or len(np.unique(glimpse)) < len(glimpse)
-    ):
+    if score.dtype != np.float64 or len(score) < WORTH_THREADS:
         return None
-    one, keys, parts = np.uint64(1), np.empty(len(score), np.uint64), blocks(len(score), 1 << 16)
-
+    glimpse = score[:: max(1, len(score) // 20_000)]
+    if len(np.unique(glimpse)) < len(glimpse):
+        return None
+    one = np.uint64(1)
+    keys = np.empty(len(score), np.uint64)
+    parts = blocks(len(score), 1 << 16)
     for rows in parts:  # too brief for threads, which would only queue for the interpreter
         np.bitwise_and(score[rows].view(np.uint64), ~one, out=keys[rows])
         keys[rows] |= positive[rows]
-    each(np.ndarray.sort, _partitioned(ordered := keys.view(np.float64)), len(score))
+    ordered = keys.view(np.float64)
+    each(np.ndarray.sort, _partitioned(ordered), len(score))
     if not np.isfinite(ordered[[0, -1]]).all():
         return None
     total = 0
     for rows in parts:
         own = keys[rows.start : rows.stop + 1]
-        bare, label = (own & ~one).view(np.float64), (own.astype(np.uint8) & 1).view(bool)
+        bare = (own & ~one).view(np.float64)
+        label = (own.astype(np.uint8) & 1).view(bool)
         if ((bare[1:] == bare[:-1]) & (label[1:] != label[:-1])).any():
             return None
         places = np.flatnonzero(label[: rows.stop - rows.start])
@@ -93,7 +93,8 @@ def _partitioned(values: Array) -> list[Array]:
 
 def _sorted_with(score: Array, chosen: Array) -> tuple[Array, Array]:
     """All the scores in order, and the chosen rows' scores in order."""
-    every, some = score.copy(), score.take(np.flatnonzero(chosen))
+    every = score.copy()
+    some = score.take(np.flatnonzero(chosen))
     each(np.ndarray.sort, [*_partitioned(every), some], len(score))
     return every, some
 

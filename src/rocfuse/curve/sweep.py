@@ -33,9 +33,12 @@ class Sweep:
         else:
             place = np.unique(scores, return_inverse=True)[1]
         order = slice(None, None, 1 if lower else -1)
-        sums = [sum_by(place, side, len(values))[order] for side in (negatives, positives)]
-        used = (sums[0] > 0) | (sums[1] > 0)
-        return cls(values[order][used], running_total(sums[0][used]), running_total(sums[1][used]))
+        negatives = sum_by(place, negatives, len(values))[order]
+        positives = sum_by(place, positives, len(values))[order]
+        used = (negatives > 0) | (positives > 0)
+        fp = running_total(negatives[used])
+        tp = running_total(positives[used])
+        return cls(values[order][used], fp, tp)
 
     @property
     def counted(self) -> bool:
@@ -67,6 +70,12 @@ class Sweep:
     def mirrored(self) -> Sweep:
         """From the other end with the classes swapped, so that misses play the false alarms."""
         return Sweep(self.scores[::-1], self.tp[-1] - self.tp[::-1], self.fp[-1] - self.fp[::-1])
+
+    def in_order(self, order: Array) -> Sweep:
+        """Alarms on `scores[order]`, first to last."""
+        fp = running_total(np.diff(self.fp)[order])
+        tp = running_total(np.diff(self.tp)[order])
+        return Sweep(self.scores[order], fp, tp)
 
     def only(self, points: Array) -> Sweep:
         """Keep these points, which start with the first and end with the last."""

@@ -25,15 +25,19 @@ def observe(name: str, column: Column) -> tuple[Detector, Array]:
     numbers = column.numbers
     if numbers.dtype.kind == "b":
         return Detector(name, np.array([0.0, 1.0])), numbers.view(np.uint8)
-    missing = column.missing()
-    values = _distinct_numbers(numbers)
-    detector = Detector(name, values, tuple(sorted(column.words)), bool(missing.any()))
+    detector = Detector(
+        name,
+        values=_distinct_numbers(numbers),
+        words=tuple(sorted(column.words)),
+        has_missing=bool(column.missing().any()),
+    )
     return detector, detector.encode(column)
 
 
 def _distinct_numbers(numbers: Array) -> Array:
     if numbers.dtype.kind != "f" and len(numbers):
-        low, high = int(numbers.min()), int(numbers.max())
+        low = int(numbers.min())
+        high = int(numbers.max())
         if high - low <= 1:
             return np.unique(np.array([low, high], float))
     values = np.unique(np.unique(numbers).astype(float))
@@ -88,7 +92,8 @@ def settled(detector: Detector, cases: Array) -> Detector:
         return replace(detector, words=words, has_missing=has_missing)
     values = detector.values[used[:numbers]]
     if words and VERDICT_WORDS.keys() >= set(words) and np.isin(values, (0, 1)).all():
-        values, words = np.union1d(values, [float(VERDICT_WORDS[word]) for word in words]), ()
+        values = np.union1d(values, [float(VERDICT_WORDS[word]) for word in words])
+        words = ()
     return Detector(detector.name, values, words, has_missing)
 
 
@@ -135,7 +140,8 @@ def _bin_starts(cases: Array) -> Array:
         return np.arange(1, values)
     below = np.cumsum(cases, axis=1) / np.maximum(cases.sum(axis=1, keepdims=True), 1)
     body = np.searchsorted(below.mean(axis=0), _BODY * below.mean(axis=0)[-1]) + 1
-    low, high = np.searchsorted(below[0], _TAIL), np.searchsorted(below[0], 1 - _TAIL) + 1
+    low = np.searchsorted(below[0], _TAIL)
+    high = np.searchsorted(below[0], 1 - _TAIL) + 1
     starts = np.unique(np.r_[body, low, high])
     return np.asarray(starts[(starts > 0) & (starts < values)])
 
@@ -145,7 +151,8 @@ def round_between(low: float, high: float) -> float:
     gap = high - low
     if not math.isfinite(gap):
         return high
-    middle, coarse = low + gap / 2, -math.floor(math.log10(gap)) - 1
+    middle = low + gap / 2
+    coarse = -math.floor(math.log10(gap)) - 1
     for places in range(max(coarse, -307), coarse + 4):
         cut = round(middle, places)
         if low < cut <= high and abs(cut - middle) <= gap * 0.3:

@@ -15,8 +15,6 @@ VERDICT_WORDS = {
     **dict.fromkeys(("true", "yes", "y", "t", "positive"), 1),
     **dict.fromkeys(("false", "no", "n", "f", "negative"), 0),
 }
-
-
 SIGMAS = ("\u03c2", "\u03c3")  # the final form, which only some databases lower to, and the usual
 
 

@@ -16,6 +16,16 @@ from rocfuse.encoding.column import VERDICT_WORDS, Column
 
 FEW_LEVELS = 16  # with more distinct numbers than this, a detector is a score
 
+Strangers: TypeAlias = Counter[float | str | None]
+"""The rows that hold each value that fitting never saw. None stands for missing."""
+Unseen: TypeAlias = dict[str, Strangers]
+
+_TREATMENTS = {
+    float: "A number falls to the nearest level.",
+    str: "Unknown text counts as missing.",
+    type(None): "It is read so as not to raise false alarms, which can cost much detection.",
+}
+
 
 @dataclass(frozen=True, eq=False)
 class Detector:
@@ -36,7 +46,7 @@ class Detector:
 
     @property
     def size(self) -> int:
-        return self.missing_level + self.has_missing
+        return self.missing_level + 1 if self.has_missing else self.missing_level
 
     @property
     def missing_level(self) -> int:
@@ -58,7 +68,8 @@ class Detector:
     def cuts(self) -> Array:
         if self.bins is not None:
             return self.bins
-        low, high = self.values[:-1], self.values[1:]
+        low = self.values[:-1]
+        high = self.values[1:]
         with np.errstate(invalid="ignore"):
             middle = np.minimum(low / 2 + high / 2, np.finfo(float).max)
         return np.where((low <= middle) & (middle < high), middle, low)
@@ -119,11 +130,9 @@ class Detector:
             levels += (numbers >= cut if self.cut_goes_up else numbers > cut).view(np.uint8)
         return levels
 
-    def strangers(
-        self, column: Column, repeats: Array | None = None
-    ) -> Counter[float | str | None]:
-        """The values that fitting never saw, with their rows. None stands for missing."""
-        found: Counter[float | str | None] = Counter()
+    def strangers(self, column: Column, repeats: Array | None = None) -> Strangers:
+        """`repeats` says how many rows each cell stands for."""
+        found: Strangers = Counter()
         if not self.has_missing and (empty := int(column.missing().sum())):
             found[None] = empty
         for word, rows in column.word_counts().items():
@@ -140,9 +149,9 @@ class Detector:
         if known in ({0, 1}, {-1, 1}):  # the other spelling of "no" is no stranger on its own
             if numbers.dtype.kind == "b":
                 return {}
-            usual, other = (0, -1) if 0 in known else (-1, 0)
-            known = known if (numbers == usual).any() else {other, 1}
-        strange = numbers == numbers
+            if not (numbers == min(known)).any():
+                known = {-1, 1} if 0 in known else {0, 1}
+        strange = ~np.isnan(numbers)
         for value in known:
             strange &= numbers != value
         values, rows = np.unique(numbers[strange].astype(float), return_counts=True)
@@ -165,44 +174,23 @@ class Detector:
         return number(value) if self.bins is None else f"~{value:.3g}"
 
 
-Strangers: TypeAlias = Counter[float | str | None]
-Unseen: TypeAlias = dict[str, Strangers]
-
-
 def describe(name: str, strangers: Strangers) -> str:
-    values = listed(
-        (
-            f"{'a missing value' if value is None else 'the value ' + quoted(value)} "
-            f"({counted(rows, 'row')})"
-            for value, rows in strangers.most_common()
-        ),
-        5,
-    )
-    return f"Detector {quoted(name)} has {values}, never seen in fitting."
+    phrases = []
+    for value, rows in strangers.most_common():
+        what = "a missing value" if value is None else f"the value {quoted(value)}"
+        phrases.append(f"{what} ({counted(rows, 'row')})")
+    return f"Detector {quoted(name)} has {listed(phrases, 5)}, never seen in fitting."
 
 
 def report(unseen: Unseen, *, strict: bool) -> None:
     for name, strangers in unseen.items():
-        if strangers and strict:
+        if not strangers:
+            continue
+        if strict:
             raise RocfuseError(
                 f"{describe(name, strangers)} Correct the rows, fit again with such rows, or "
                 f"leave out {option('strict', True)}."
             )
-        if strangers:
-            warn(f"{describe(name, strangers)} {_treatment(strangers)}")
-
-
-def _treatment(strangers: Strangers) -> str:
-    kinds = {type(value) for value in strangers}
-    return " ".join(
-        sentence
-        for kind, sentence in (
-            (float, "A number falls to the nearest level."),
-            (str, "Unknown text counts as missing."),
-            (
-                type(None),
-                "It is read so as not to raise false alarms, which can cost much detection.",
-            ),
-        )
-        if kind in kinds
-    )
+        kinds = {type(value) for value in strangers}
+        treatments = [sentence for kind, sentence in _TREATMENTS.items() if kind in kinds]
+        warn(f"{describe(name, strangers)} {' '.join(treatments)}")

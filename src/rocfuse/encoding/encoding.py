@@ -23,7 +23,13 @@ def name_order(name: str) -> tuple[str, str]:
 class Encoding:
     """How each detector's values become levels. Frozen once made.
 
-    Detectors are sorted by name, so that the order of a table's columns changes nothing.
+    Take it from the `encoding` of counts, a combination or a rule. Passing it to `count` cuts
+    other rows into the same bins.
+
+    Attributes:
+        detectors: Sorted by name, so that the order of a table's columns changes nothing.
+        names: Their names.
+        sizes: How many levels each has.
     """
 
     def __init__(self, detectors: Iterable[Detector]) -> None:
@@ -60,13 +66,12 @@ class Encoding:
 
     def translate(self, source: Encoding, levels: Array) -> list[Array]:
         """Levels under another encoding, as levels of this one."""
-        place = {name: index for index, name in enumerate(source.names)}
-        return [
-            detector.levels_for(source.detectors[place[detector.name]]).take(
-                levels[place[detector.name]]
-            )
-            for detector in self
-        ]
+        places = {name: place for place, name in enumerate(source.names)}
+        translated = []
+        for detector in self:
+            place = places[detector.name]
+            translated.append(detector.levels_for(source.detectors[place]).take(levels[place]))
+        return translated
 
     def only(self, names: Sequence[str]) -> Encoding:
         wanted = set(names)
@@ -109,7 +114,13 @@ def _detector_from_json(entry: Document) -> Detector:
     words = tuple(entry["words"])
     require(all(isinstance(text, str) for text in (entry["name"], *words)), "names and words")
     require(bins is None or len(bins) == len(values) - 1, "bins")
-    has_missing, cut_goes_up = bool(entry["has_missing"]), bool(entry["cut_goes_up"])
-    detector = Detector(entry["name"], values, words, has_missing, bins, cut_goes_up)
+    detector = Detector(
+        name=entry["name"],
+        values=values,
+        words=words,
+        has_missing=bool(entry["has_missing"]),
+        bins=bins,
+        cut_goes_up=bool(entry["cut_goes_up"]),
+    )
     require(detector.size and (detector.cuts[1:] >= detector.cuts[:-1]).all(), "levels")
     return detector

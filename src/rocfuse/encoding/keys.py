@@ -7,16 +7,18 @@ so this layout is part of their format.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
 from rocfuse.common.arrays import Array
 from rocfuse.common.parallel import blocks, each
-from rocfuse.encoding import bits
 
 BLOCK = 1 << 17  # rows whose keys stay in the processor's cache
+BITS_BLOCK = 1 << 18  # rows; threads would queue for the interpreter between shorter steps
 DENSE = 1 << 22  # below this, a key can index a table
 
 
@@ -28,7 +30,35 @@ class Levels(Protocol):
     def __getitem__(self, rows: slice, /) -> Array: ...
 
 
+@dataclass(frozen=True, eq=False)
+class Bits:
+    """One detector's verdicts, eight to a byte, from the lowest bit up."""
+
+    octets: Array
+    offset: int
+    rows: int
+    owner: object = None
+    """Whatever keeps the bytes alive."""
+
+    def __len__(self) -> int:
+        return self.rows
+
+    def __getitem__(self, rows: slice) -> Array:
+        first, skipped = divmod(self.offset + rows.start, 8)
+        count = skipped + rows.stop - rows.start
+        part = self.octets[first : first + (count + 7) // 8]
+        return np.unpackbits(part, count=count, bitorder="little")[skipped:]
+
+    def packed(self, rows: slice) -> Array:
+        first, skipped = divmod(self.offset + rows.start, 8)
+        if skipped:
+            return np.packbits(self[rows], bitorder="little")
+        return self.octets[first : first + (rows.stop - rows.start + 7) // 8]
+
+
 class Layout:
+    """Where each detector's level lies in a key."""
+
     def __init__(self, sizes: Sequence[int]) -> None:
         self.widths = [max(size - 1, 0).bit_length() for size in sizes]
         self.starts: list[int] = []
@@ -38,15 +68,15 @@ class Layout:
                 self.bits += -self.bits % 8
             self.starts.append(self.bits)
             self.bits += width
-        self.bytes = max(1, -(-self.bits // 8))
+        self.bytes = max(1, math.ceil(self.bits / 8))
         self.word = np.dtype("<u4" if self.bytes <= 4 else "<u8")
-        self.words = -(-self.bytes // self.word.itemsize)
+        self.words = math.ceil(self.bytes / self.word.itemsize)
         self.level_type = np.min_scalar_type(max(sizes, default=0))
 
     def pack(self, levels: Sequence[Levels] | Array) -> Array:
         """Keys, shaped (rows, words), from one array of levels per detector."""
         rows = len(levels[0])
-        packed = [column for column in levels if isinstance(column, bits.Bits)]
+        packed = [column for column in levels if isinstance(column, Bits)]
         if len(packed) == len(levels) and set(self.widths) == {1}:
             return self._from_bits(packed, rows)
         keys = np.zeros((rows, self.words), self.word)
@@ -57,23 +87,24 @@ class Layout:
             for column, start, width in zip(levels, self.starts, self.widths, strict=True):
                 for offset in range(0, width, 8):
                     part = column[block] >> offset if offset else column[block]
-                    planes[(start + offset) // 8] |= part.astype(np.uint8, copy=False) * np.uint8(
-                        1 << start % 8
-                    )
+                    unit = np.uint8(1 << start % 8)
+                    planes[(start + offset) // 8] |= part.astype(np.uint8, copy=False) * unit
             for place, plane in enumerate(planes):
                 octets[block, place] = plane
 
         each(fill, blocks(rows, BLOCK), rows)
         return keys
 
-    def _from_bits(self, columns: list[bits.Bits], rows: int) -> Array:
-        keys, width = np.empty((rows, self.words), self.word), 8 * self.word.itemsize
+    def _from_bits(self, columns: list[Bits], rows: int) -> Array:
+        """Verdicts go into keys without ever being unpacked."""
+        keys = np.empty((rows, self.words), self.word)
+        width = 8 * self.word.itemsize
 
         def fill(block: slice) -> None:
             for word, own in enumerate(blocks(len(columns), width)):
-                keys[block, word] = bits.transposed(columns[own], block, self.word)
+                keys[block, word] = _transposed(columns[own], block, self.word)
 
-        each(fill, blocks(rows, bits.BLOCK), rows)
+        each(fill, blocks(rows, BITS_BLOCK), rows)
         return keys
 
     def unpack(self, keys: Array) -> Array:
@@ -96,6 +127,30 @@ class Layout:
         keys = np.zeros((len(octets), self.words), self.word)
         keys.view(np.uint8)[:, : self.bytes] = octets
         return keys
+
+
+def _transposed(columns: Sequence[Bits], rows: slice, word: np.dtype[np.generic]) -> Array:
+    """A word for each row, whose bit n is from column n.
+
+    A square of bits is transposed by swapping its corners, then those of its quarters, and so on.
+    """
+    width = 8 * word.itemsize
+    length = rows.stop - rows.start
+    squares = np.zeros((width, math.ceil(length / width)), word)
+    for line, column in zip(squares.view(np.uint8), columns, strict=False):
+        line[: math.ceil(length / 8)] = column.packed(rows)
+    spare = np.empty(squares.size // 2, word)
+    half = width // 2
+    while half:
+        upper, lower = squares.reshape(-1, 2, half * squares.shape[1]).swapaxes(0, 1)
+        swap = np.right_shift(upper, half, out=spare.reshape(upper.shape))
+        swap ^= lower
+        swap &= sum(1 << bit for bit in range(width) if not bit & half)
+        lower ^= swap
+        swap <<= half
+        upper ^= swap
+        half //= 2
+    return squares.T.ravel()[:length]
 
 
 def distinct(keys: Array) -> tuple[Array, Array]:
@@ -121,7 +176,8 @@ def find(table: Array, keys: Array) -> Array:
     """Each key's row in a table of distinct keys in canonical order, or -1."""
     if not len(table):
         return np.full(len(keys), -1)
-    known, asked = _comparable(table), _comparable(keys)
+    known = _comparable(table)
+    asked = _comparable(keys)
     place = np.minimum(np.searchsorted(known, asked), len(known) - 1)
     return np.where(known[place] == asked, place, -1)
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from rocfuse.encoding.bits import Bits
+from rocfuse.encoding.keys import Bits
 
 WORTH_IT = 50_000  # rows
 

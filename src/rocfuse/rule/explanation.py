@@ -10,25 +10,35 @@ from rocfuse.common.arrays import Array
 from rocfuse.common.wording import table
 from rocfuse.rule.record import Record
 from rocfuse.rule.text import typical_level
+from rocfuse.scorers.ranking import Ranking
 
 ORDERS = 32
 
 
 @dataclass(frozen=True)
 class Explanation:
+    """Why one row got its verdict, from `Rule.explain`. It prints as a table.
+
+    Attributes:
+        alarm_probability: 1 for an alarm and 0 for none. A randomized rule may lie between.
+        pushes: Each detector's part in the gap between this row's score and a typical
+            negative's, largest first. For a combination the unit is the log likelihood ratio.
+        needed: How large that gap must be for an alarm. Infinite if the rule never alarms.
+        values: What each detector said, as text.
+    """
+
     alarm_probability: float
     pushes: dict[str, float]
-    """Each detector's part in the gap between this row's score and a typical negative's, largest
-    first. For a combination the unit is the log likelihood ratio."""
     needed: float
-    """How large that gap must be for an alarm."""
     values: dict[str, str]
 
     def __str__(self) -> str:
-        chance = self.alarm_probability
-        verdict = {0.0: "No alarm", 1.0: "Alarm"}.get(
-            chance, f"Alarm with probability {chance:.3g}"
-        )
+        if self.alarm_probability == 0:
+            verdict = "No alarm"
+        elif self.alarm_probability == 1:
+            verdict = "Alarm"
+        else:
+            verdict = f"Alarm with probability {self.alarm_probability:.3g}"
         rows = [
             [name, self.values[name], f"{push:+.3g}"] for name, push in self.pushes.items() if push
         ]
@@ -40,29 +50,33 @@ class Explanation:
 
 
 def explain(record: Record, levels: Array, values: list[str]) -> Explanation:
-    """Shapley values, from changing a typical negative into this row in many orders."""
-    decision, ranking = record.decision, record.decision.ranking
+    decision = record.decision
+    ranking = decision.ranking
+    names = ranking.encoding.names
+    scale = ranking.scorer.scale
     totals = zip(ranking.encoding, record.profile.levels, strict=True)
     typical = np.array([typical_level(detector, both[0, :-1]) for detector, both in totals])
-    differing, pushes = np.flatnonzero(levels != typical), np.zeros(len(levels))
+    pushes = _shapley_values(ranking, typical, levels)
+    largest_first = np.argsort(-pushes, kind="stable")
+    start = int(ranking.score(typical[:, None])[0])
+    return Explanation(
+        alarm_probability=float(decision.probability(levels[:, None])[0]),
+        pushes={names[index]: float(pushes[index] / scale) for index in largest_first},
+        needed=(decision.steps[0][0] - start) / scale if decision.steps else np.inf,
+        values=dict(zip(names, values, strict=True)),
+    )
+
+
+def _shapley_values(ranking: Ranking, typical: Array, levels: Array) -> Array:
+    """Changes the typical row into this one, a detector at a time, in many orders."""
+    differing = np.flatnonzero(levels != typical)
+    pushes = np.zeros(len(levels))
     rng = np.random.default_rng(0)
     for _ in range(ORDERS // 2):
-        order = rng.permutation(differing)
-        for turn in (order, order[::-1]):
-            changed_at = np.full(len(levels), len(turn) + 1)
-            changed_at[turn] = np.arange(1, len(turn) + 1)
-            path = np.where(
-                changed_at[:, None] <= np.arange(len(turn) + 1), levels[:, None], typical[:, None]
-            )
-            pushes[turn] += np.diff(ranking.score(path)) / ORDERS
-    start, scale = int(ranking.score(typical[:, None])[0]), ranking.scorer.scale
-    names = ranking.encoding.names
-    return Explanation(
-        float(decision.probability(levels[:, None])[0]),
-        {
-            names[index]: float(pushes[index] / scale)
-            for index in np.argsort(-pushes, kind="stable")
-        },
-        (decision.steps[0][0] - start) / scale if decision.steps else np.inf,
-        dict(zip(names, values, strict=True)),
-    )
+        shuffled = rng.permutation(differing)
+        for order in (shuffled, shuffled[::-1]):
+            path = np.repeat(typical[:, None], len(order) + 1, axis=1)
+            for turn, index in enumerate(order, start=1):
+                path[index, turn:] = levels[index]
+            pushes[order] += np.diff(ranking.score(path)) / ORDERS
+    return pushes

@@ -1,4 +1,4 @@
-"""A set of one detector's levels, in words."""
+"""A truth table over the detectors' levels, as the shortest logic that can be found."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ from rocfuse.common.arrays import Array
 from rocfuse.common.wording import number, printable
 from rocfuse.encoding.detector import Detector
 
+MAX_CLAUSES = 10
+MAX_CONDITIONS = 30
 _KEYWORDS = {"and", "or", "not", "xor", "is", "in", "never", "always"}
 
 
@@ -47,8 +49,9 @@ def _in_quotes(text: str) -> str:
 
 
 def condition(detector: Detector, chosen: Array) -> Phrase:
-    """ "The detector is at one of the chosen levels". A bare name means that it said 1."""
-    name, numbers = name_of(detector), len(detector.values)
+    """Says that the detector is at one of the chosen levels. A bare name means that it said 1."""
+    name = name_of(detector)
+    numbers = len(detector.values)
     if detector.is_verdict:
         fired = np.arange(detector.size) == numbers - 1
         if (chosen == fired).all() or (chosen != fired).all():
@@ -59,29 +62,31 @@ def condition(detector: Detector, chosen: Array) -> Phrase:
     parts = [_span(detector, int(first), int(stop) - 1) for first, stop in edges]
     words = [word for word, on in zip(detector.words, chosen[numbers:], strict=False) if on]
     parts += [f"{name} = {_in_quotes(word)}" for word in words]
-    parts += [f"{name} is missing"] * bool(detector.has_missing and chosen[-1])
+    if detector.has_missing and chosen[-1]:
+        parts.append(f"{name} is missing")
     return join("OR", [Phrase(part) for part in parts])
 
 
 def _span(detector: Detector, first: int, last: int) -> str:
-    name, top = name_of(detector), len(detector.values) - 1
+    """The numeric levels from `first` to `last`, both included."""
+    name = name_of(detector)
+    top = len(detector.values) - 1
     if detector.bins is None:
-        low, high = (number(detector.values[level].item()) for level in (first, last))
+        low = number(detector.values[first].item())
+        high = number(detector.values[last].item())
         if first == last:
             return name if detector.is_verdict and last == top else f"{name} = {low}"
         above = below = "<="
     elif first == 0 and last == top:
         return f"{name} is a number"
     else:
-        low, high = (number(detector.bins[min(n, top - 1)].item()) for n in (first - 1, last))
-        above, below = ("<=", "<") if detector.cut_goes_up else ("<", "<=")
+        low = number(detector.bins[first - 1].item())
+        high = number(detector.bins[min(last, top - 1)].item())
+        above = "<=" if detector.cut_goes_up else "<"
+        below = "<" if detector.cut_goes_up else "<="
     if last == top:
         return f"{name} {above.replace('<', '>')} {low}"
     return f"{name} {below} {high}" if first == 0 else f"{low} {above} {name} {below} {high}"
-
-
-MAX_CLAUSES = 10
-MAX_CONDITIONS = 30
 
 
 def logic(truth: Array, detectors: Sequence[Detector]) -> Phrase | None:
@@ -121,18 +126,20 @@ def _factored(truth: Array, detectors: Sequence[Detector]) -> Phrase | None:
 def _symmetric(truth: Array, detectors: Sequence[Detector]) -> Phrase | None:
     """XOR, or "at least k of n", over one condition for each detector."""
     sides = [_two_sides(truth, axis, detector) for axis, detector in enumerate(detectors)]
-    if any(side is None for side in sides):
-        return None
     chosen = [side for side in sides if side is not None]
+    if len(chosen) < len(sides):
+        return None
     met = reduce(np.add.outer, [side.astype(np.int16) for side in chosen])
     parts = list(map(condition, detectors, chosen))
     if len(np.unique(truth ^ (met % 2 == 1))) == 1:
         odd = join("XOR", parts)
-        return odd if truth[met == 1][0] else Phrase(f"NOT ({odd.text})", "", odd.conditions)
+        if truth[met == 1][0]:
+            return odd
+        return Phrase(f"NOT ({odd.text})", conditions=odd.conditions)
     least = int(met[truth].min())
     if (truth == (met >= least)).all():
         text = f"at least {least} of ({', '.join(part.text for part in parts)})"
-        return Phrase(text, "", sum(part.conditions for part in parts))
+        return Phrase(text, conditions=sum(part.conditions for part in parts))
     return None
 
 

@@ -37,15 +37,18 @@ def on_score(
     bins = _as_written(edges[changes], cut_goes_up)
     chances = chances[np.r_[changes, len(chances) - 1]]
     if not lower:
-        bins, chances = bins[::-1], chances[::-1]
+        bins = bins[::-1]
+        chances = chances[::-1]
     if not len(bins):
         values = np.zeros(1)
     elif cut_goes_up:
         values = np.concatenate([just_past(bins[:1], downwards=True), bins])
     else:
         values = np.concatenate([bins, just_past(bins[-1:], downwards=False)])
-    detector = Detector(name, values, (), missing is not None, bins, cut_goes_up)
-    return _on_levels(detector, np.r_[chances, [] if missing is None else missing])
+    detector = Detector(name, values, bins=bins, cut_goes_up=cut_goes_up)
+    if missing is None:
+        return _on_levels(detector, chances.astype(float))
+    return _on_levels(replace(detector, has_missing=True), np.r_[chances.astype(float), missing])
 
 
 def on_grades(on_places: Decision, grades: Column) -> tuple[Decision, Array]:
@@ -82,7 +85,7 @@ def mixed(a: Decision, b: Decision, share_of_b: float) -> Decision:
 def _decision(tables: dict[Detector, Array], steps: tuple[tuple[int, float], ...]) -> Decision:
     encoding = Encoding(tables)
     scorer = Scorer(1, terms=(Additive(tuple(tables[detector] for detector in encoding)),))
-    no_alarm = StandIn(0, 1 + sum(int(table.max()) for table in tables.values()))
+    no_alarm = StandIn(0, handicap=1 + sum(int(table.max()) for table in tables.values()))
     return Decision(Ranking(encoding, scorer, lambda: [no_alarm] * len(encoding)), steps)
 
 
@@ -91,9 +94,8 @@ def _as_written(cuts: Array, cut_goes_up: bool) -> Array:
     wide = widened(cuts)
     if cuts.dtype.kind != "f" or cuts.dtype.itemsize >= 8:
         return wide
-    return np.asarray(
-        (np.minimum if cut_goes_up else np.maximum)(wide, cuts.astype(str).astype(float))
-    )
+    written = cuts.astype(str).astype(float)
+    return np.asarray(np.minimum(wide, written) if cut_goes_up else np.maximum(wide, written))
 
 
 def widened(values: Array) -> Array:
@@ -112,5 +114,6 @@ def just_past(values: Array, *, downwards: bool) -> Array:
     if values.dtype.kind == "f":
         return np.asarray(np.nextafter(values, -np.inf if downwards else np.inf))
     limits = np.iinfo(values.dtype)
-    room = values > limits.min if downwards else values < limits.max
-    return np.asarray(values - room if downwards else values + room)
+    if downwards:
+        return np.asarray(np.maximum(values, limits.min + 1) - 1)
+    return np.asarray(np.minimum(values, limits.max - 1) + 1)

@@ -51,8 +51,8 @@ def logic_text(decision: Decision) -> str | None:
     """The rule over every possible pattern, seen or not."""
     if not decision.steps:
         return "NEVER"
-    encoding, scorer = decision.ranking.encoding, decision.ranking.scorer
-    work = encoding.space * sum(term.cost for term in scorer.terms)
+    encoding = decision.ranking.encoding
+    work = encoding.space * sum(term.cost for term in decision.ranking.scorer.terms)
     if encoding.space > MAX_PATTERNS or (work > MAX_WORK and encoding.space > 4096):
         return None
     live = [detector for detector in encoding if detector.size > 1]
@@ -77,7 +77,8 @@ def ranked_rows(
     decision: Decision, counts: PatternCounts
 ) -> tuple[str, list[str], list[list[str]]]:
     """The commonest alarming patterns of the fitting rows, most suspicious first."""
-    counts, scale = counts.merged(), decision.ranking.scorer.scale
+    scale = decision.ranking.scorer.scale
+    counts = counts.merged()
     seen = len(counts)
     counts = counts.commonest(4 * SAMPLED)
     which = "" if len(counts) == seen else "the commonest "
@@ -100,8 +101,7 @@ def ranked_rows(
     ]
     caption = (
         f"Of {which}{counted(len(counts), 'pattern')} in the fitting rows, {len(alarming):,} "
-        "alarm. "
-        "The commonest of those:"
+        "alarm. The commonest of those:"
     )
     return caption, ["log ratio", "alarm", "positives", "negatives", *names], rows
 
@@ -120,10 +120,11 @@ def _threshold_text(decision: Decision) -> str:
     scorer = decision.ranking.scorer
     # Patterns sit exactly on a ratio, so rounding must not hide that the rule starts just above it.
     ratios = np.r_[scorer.base, np.zeros(0, int) if scorer.lookup is None else scorer.lookup.scores]
-    above = chance == 1 and start - 1 in ratios and start not in ratios
-    threshold = log_ratio_text((start - above) / scorer.scale)
+    if chance == 1 and start - 1 in ratios and start not in ratios:
+        return f"log likelihood ratio > {log_ratio_text((start - 1) / scorer.scale)}"
+    threshold = log_ratio_text(start / scorer.scale)
     if chance == 1:
-        return f"log likelihood ratio {'>' if above else '>='} {threshold}"
+        return f"log likelihood ratio >= {threshold}"
     return f"log likelihood ratio > {threshold}; with probability {chance:.6g} when equal"
 
 
@@ -146,11 +147,12 @@ def typical_level(detector: Detector, negatives: Array) -> int:
 
 
 def _departures(encoding: Encoding, levels: Array, usual: Array) -> str:
-    departures = [
-        name_of(detector)
-        if detector.is_verdict and level == len(detector.values) - 1
-        else f"{name_of(detector)}={detector.describe(level)}".replace("=~", "~")
-        for detector, level, normal in zip(encoding, levels.tolist(), usual, strict=True)
-        if level != normal
-    ]
+    departures = []
+    for index in np.flatnonzero(levels != usual):
+        detector = encoding.detectors[index]
+        level = int(levels[index])
+        if detector.is_verdict and level == len(detector.values) - 1:
+            departures.append(name_of(detector))
+        else:
+            departures.append(f"{name_of(detector)}={detector.describe(level)}".replace("=~", "~"))
     return listed(departures, 6) or "(none)"

@@ -20,6 +20,11 @@ from rocfuse.scorers.scorer import Additive, Lookup, Scorer
 
 MOST_PATTERNS = 3**8  # gaps included; saved rules rely on it, so it may only grow
 MOST_AXES = 64  # NumPy's limit, which dead detectors could pass
+TRIAL_ROWS = 40_000  # over all detectors and levels
+RANKED_NEGATIVES = 10_000
+TRIED_LEVELS = 4  # up to this many, every level is tried
+WIDEST_BUDGET = 0.3
+STEPS_IN_A_NAT = 8  # coarse handicaps let exports list many patterns under one score
 
 
 class StandIn(NamedTuple):
@@ -49,19 +54,11 @@ def worst_case(scorer: Scorer, encoding: Encoding) -> Scorer:
     return Scorer(scorer.scale, lookup=Lookup(keys, scores.ravel()[np.argsort(place)]))
 
 
-TRIAL_ROWS = 40_000  # over all detectors and levels
-RANKED_NEGATIVES = 10_000
-TRIED_LEVELS = 4  # up to this many, every level is tried
-WIDEST_BUDGET = 0.3
-STEPS_IN_A_NAT = 8  # coarse handicaps let exports list many patterns under one score
-
-
 def choose_stand_ins(scorer: Scorer, counts: PatternCounts) -> list[StandIn] | None:
     """None if the exact worst case can be listed instead."""
-    if scorer.lookup is None and [type(term) for term in scorer.terms] == [Additive]:
-        (term,) = scorer.terms
-        assert isinstance(term, Additive)
-        return [StandIn(int(table.argmin())) for table in term.tables]
+    match scorer:
+        case Scorer(lookup=None, terms=[Additive(tables)]):
+            return [StandIn(int(table.argmin())) for table in tables]
     if all(detector.has_missing for detector in counts.encoding):
         return [StandIn(0)] * len(counts.encoding)
     return None if can_list_gaps(counts.encoding) else _by_trial(scorer, counts)
@@ -73,7 +70,7 @@ def _by_trial(scorer: Scorer, counts: PatternCounts) -> list[StandIn]:
     chosen = [StandIn(0)] * len(counts.encoding)
     trials = [(index, level) for index, levels in tried.items() for level in levels]
     rows, own, share = _some_negatives(scorer, counts, max(60, TRIAL_ROWS // len(trials)))
-    scores = iter(_scores(scorer, counts, counts.levels[:, rows], trials))
+    scores = iter(_trial_scores(scorer, counts, counts.levels[:, rows], trials))
     # Three cases are too few to go by. Known probabilities have no cases, and no noise.
     least = min(0.05, 3 / (counts.totals[0] or np.inf))
     step = max(1, scorer.scale // STEPS_IN_A_NAT)
@@ -83,7 +80,7 @@ def _by_trial(scorer: Scorer, counts: PatternCounts) -> list[StandIn]:
         # Trees remember their own rows, which so score lower than any new row would.
         usual = np.maximum(own, changed.min(axis=0))
         lift = _lift(changed[quietest], usual, share, least)
-        chosen[index] = StandIn(levels[quietest], -(-lift // step) * step)
+        chosen[index] = StandIn(levels[quietest], handicap=lift + -lift % step)  # rounded up
     return chosen
 
 
@@ -93,10 +90,10 @@ def _candidates(totals: Array) -> list[int]:
     if len(pooled) <= TRIED_LEVELS:
         return list(range(len(pooled)))
     window = np.ones(len(pooled) // 10 * 2 + 1)  # a score's single bins are too noisy
-    rate, prior = totals[1].sum() / pooled.sum(), pooled.sum() / 50
-    risk = (np.convolve(totals[1], window, "same") + prior * rate) / (
-        np.convolve(pooled, window, "same") + prior
-    )
+    rate = totals[1].sum() / pooled.sum()
+    prior = pooled.sum() / 50
+    positives = np.convolve(totals[1], window, "same") + prior * rate
+    risk = positives / (np.convolve(pooled, window, "same") + prior)
     typical = np.searchsorted(np.cumsum(totals[0]), totals[0].sum() / 2)
     return sorted({int(risk.argmin()), int(risk.argmax()), int(typical)})
 
@@ -121,9 +118,10 @@ def _strata(mass: Array, most: int, power: int) -> tuple[Array, Array]:
     return np.searchsorted(np.cumsum(share), (edges[:-1] + edges[1:]) / 2), np.diff(edges)
 
 
-def _scores(
+def _trial_scores(
     scorer: Scorer, counts: PatternCounts, levels: Array, trials: list[tuple[int, int]]
 ) -> Array:
+    """For each trial, the rows' scores with one detector held at one level."""
     changed = np.repeat(levels[:, None, :], len(trials), axis=1)
     for trial, (index, level) in enumerate(trials):
         changed[index, trial] = level

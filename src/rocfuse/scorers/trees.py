@@ -107,8 +107,9 @@ class Trees:
     def from_json(cls, entry: Document, encoding: Encoding) -> Trees:
         views = tuple(View(int(d), np.array(ranks, np.int32)) for d, ranks in entry["views"])
         require(all(v.ranks.shape == (encoding.sizes[v.detector],) for v in views), "views")
-        view, number = (np.array(entry[key], np.int64) for key in ("view", "number"))
-        trees = cls(views, view, number, entry["link"] and Stairs.from_json(entry["link"]))
+        view = np.array(entry["view"], np.int64)
+        number = np.array(entry["number"], np.int64)
+        trees = cls(views, view, number, link=entry["link"] and Stairs.from_json(entry["link"]))
         require(view.ndim == 1 and view.shape == number.shape and len(view), "nodes")
         require(view.min() >= LEAF and view.max() < len(views), "nodes")
         require(trees._open[-1] == -len(trees.roots), "an unfinished tree")
