@@ -46,10 +46,9 @@ if TYPE_CHECKING:
     from rocfuse.api.comparison import Comparison, compare
     from rocfuse.api.counts import Counts, count
     from rocfuse.api.curve import Curve
-    from rocfuse.api.loading import load
     from rocfuse.api.point import Point
     from rocfuse.api.roc import auc, best_ranges, compare_auc, roc
-    from rocfuse.api.rule import Rule
+    from rocfuse.api.rule import Rule, load
     from rocfuse.api.selection import Selection
     from rocfuse.certificate.certificate import Certificate
     from rocfuse.monitoring.checking import Check
@@ -57,29 +56,22 @@ if TYPE_CHECKING:
     from rocfuse.rule.explanation import Explanation
 else:
     # Imported on first use, so that `import rocfuse` and `rocfuse --help` start at once.
-    _HOMES = {
-        "Comparison": "api.comparison",
-        "compare": "api.comparison",
-        "Explanation": "rule.explanation",
-        "Selection": "api.selection",
-        "Check": "monitoring.checking",
-        "read": "reading.sources",
-        "Point": "api.point",
-        "best_ranges": "api.roc",
-        "compare_auc": "api.roc",
-        "auc": "api.roc",
-        "roc": "api.roc",
-        "Certificate": "certificate.certificate",
-        "Combination": "api.combination",
-        "Counts": "api.counts",
-        "Curve": "api.curve",
-        "Rule": "api.rule",
-        "combine": "api.combine",
-        "count": "api.counts",
-        "from_distribution": "api.combine",
-        "from_rates": "api.combine",
-        "load": "api.loading",
+    _NAMES = {
+        "api.combination": ["Combination"],
+        "api.combine": ["combine", "from_distribution", "from_rates"],
+        "api.comparison": ["Comparison", "compare"],
+        "api.counts": ["Counts", "count"],
+        "api.curve": ["Curve"],
+        "api.point": ["Point"],
+        "api.roc": ["auc", "best_ranges", "compare_auc", "roc"],
+        "api.rule": ["Rule", "load"],
+        "api.selection": ["Selection"],
+        "certificate.certificate": ["Certificate"],
+        "monitoring.checking": ["Check"],
+        "reading.sources": ["read"],
+        "rule.explanation": ["Explanation"],
     }
+    _HOMES = {name: module for module, names in _NAMES.items() for name in names}
 
     def __getattr__(name: str) -> object:
         if name not in _HOMES:

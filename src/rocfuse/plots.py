@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rocfuse.api.curve import Curve
-from rocfuse.api.point import Point
+from rocfuse.analysis.operating import OperatingPoint
+from rocfuse.analysis.roc_curve import Roc
 from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError, check_share, missing_extra
 from rocfuse.common.files import atomic
@@ -32,31 +32,32 @@ FORMATS = ("png", "svg", "pdf")
 
 
 def draw(
-    curves: Sequence[Curve],
+    curves: Sequence[Roc],
     ax: Axes | None,
     *,
     hull: bool = False,
     band: bool = False,
-    point: Point | None = None,
+    point: OperatingPoint | None = None,
     zoom: float = 1,
     log: bool = False,
 ) -> Axes:
     ax = ax or new_axes()
-    grid = _grid([curve._sweep for curve in curves], zoom, log)
+    grid = _grid([curve.sweep for curve in curves], zoom, log)
     for place, curve in enumerate(curves):
-        label = f"{curve.name} (AUC {curve.auc:.3f}{', fitting rows' * (curve._rows == 'fitting')})"
+        rows = ", fitting rows" if curve.rows == "fitting" else ""
+        label = f"{curve.name} (AUC {curve.auc:.3f}{rows})"
         style = ("-", "-.", ":")[place // 10 % 3]
-        (line,) = ax.plot(*path(curve._sweep, grid), style, linewidth=1.6, label=plain(label))
+        (line,) = ax.plot(*path(curve.sweep, grid), style, linewidth=1.6, label=plain(label))
         if band:
-            ends = percentiles(curve._sweep, lambda sweep: tpr_at(sweep, grid), 0.95, 400, 0)
+            ends = percentiles(curve.sweep, lambda sweep: tpr_at(sweep, grid), 0.95, 400, 0)
             name = "95% band, point by point" if len(curves) == 1 else None
             ax.fill_between(
                 grid, ends[0], ends[1], color=line.get_color(), alpha=0.16, lw=0, label=name
             )
     if hull:
-        joint = curves[0].hull(*curves[1:])
+        joint = curves[0].hull(curves[1:])
         ax.plot(
-            *path(joint._sweep, grid), "--", color="0.2", lw=1, label=f"hull (AUC {joint.auc:.3f})"
+            *path(joint.sweep, grid), "--", color="0.2", lw=1, label=f"hull (AUC {joint.auc:.3f})"
         )
     if point is not None:
         _mark(ax, point, grid)
@@ -65,9 +66,10 @@ def draw(
 
 
 def draw_overview(
-    view: Overview, ax: Axes | None, rule: tuple[float, float] | None, zoom: float, log: bool
+    view: Overview, ax: Axes | None, *, rule: tuple[float, float] | None, zoom: float, log: bool
 ) -> Axes:
-    ax, grid = ax or new_axes(), _grid([view.shown], zoom, log)
+    ax = ax or new_axes()
+    grid = _grid([view.shown], zoom, log)
     if view.held:
         ax.plot(*path(view.held, grid), color="C0", lw=2, zorder=4, label="combined, held-out rows")
     rows = "fitting rows" if view.held else view.rows
@@ -112,7 +114,8 @@ def path(whole: Sweep, grid: Array) -> tuple[Array, Array]:
     """The curve's corners, and points between them: a straight line bends on a log axis."""
     sweep = corners_only(whole)
     between = np.setdiff1d(grid, sweep.fpr)
-    x, y = np.r_[sweep.fpr, between], np.r_[sweep.tpr, tpr_at(sweep, between)]
+    x = np.r_[sweep.fpr, between]
+    y = np.r_[sweep.tpr, tpr_at(sweep, between)]
     order = np.lexsort((y, x))
     return x[order], y[order]
 
@@ -123,13 +126,14 @@ def plain(text: str) -> str:
     return " " + text if text.startswith("_") else text
 
 
-def _mark(ax: Axes, point: Point, grid: Array) -> None:
-    if point.slope is not None:
+def _mark(ax: Axes, point: OperatingPoint, grid: Array) -> None:
+    if point.costs is not None:
+        slope = point.costs.slope
         style = {"color": "crimson", "linewidth": 0.9, "label": "equal cost"}
-        if math.isinf(point.slope):
+        if math.isinf(slope):
             ax.plot([point.fpr] * 2, [0, 1], **style)  # type: ignore[arg-type]
         else:
-            ax.plot(grid, point.tpr + point.slope * (grid - point.fpr), **style)  # type: ignore[arg-type]
+            ax.plot(grid, point.tpr + slope * (grid - point.fpr), **style)  # type: ignore[arg-type]
     label = f"chosen: {percent(point.tpr)} at {percent(point.fpr)}"
     ax.plot(max(point.fpr, grid[0]), point.tpr, "o", color="crimson", zorder=5, label=label)
 

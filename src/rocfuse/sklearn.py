@@ -21,8 +21,9 @@ from sklearn.utils.multiclass import check_classification_targets, type_of_targe
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from rocfuse.api.combine import combine
-from rocfuse.api.curve import Curve
+from rocfuse.api.curve import Curve, roc_of
 from rocfuse.api.roc import roc
+from rocfuse.api.rule import record_of
 from rocfuse.certificate.bounds import cases_needed
 from rocfuse.common.arrays import Array, seeded
 from rocfuse.common.errors import RocfuseError, check_share, warn
@@ -104,16 +105,15 @@ class NeymanPearsonClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
             return {}
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> NeymanPearsonClassifier:
+        """Learn the rule from the rows `X`, their classes `y` and any `sample_weight`."""
         X = self._validated(X, reset=True)
         y = self._classes(y)
         weight = None if sample_weight is None else _weights(sample_weight)
         check_consistent_length(X, y, weight)
         state = self.random_state
-        self._seed = int(
-            state
-            if isinstance(state, int | np.integer)
-            else check_random_state(state).randint(2**31)
-        )
+        if not isinstance(state, int | np.integer):
+            state = check_random_state(state).randint(2**31)
+        self._seed = int(state)
         self.named_estimators_ = Bunch()
         self.named_estimators_.update((n, m) for n, m in self._models().items() if m != "drop")
         if len(self._models()) != len(self.estimators or ()):
@@ -123,7 +123,8 @@ class NeymanPearsonClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         if self.named_estimators_ and self.cv != "prefit":
             table, holdout = self._cross_fitted(X, y, weight)
         else:
-            table, holdout = self._table(self._outputs(X), y, weight), self.holdout
+            table = self._table(self._outputs(X), y, weight)
+            holdout = self.holdout
         self.estimators_ = list(self.named_estimators_.values())
         self.combination_ = combine(
             table,
@@ -167,8 +168,9 @@ class NeymanPearsonClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
 
     def _cross_fitted(self, X: Any, y: Array, weight: Array | None) -> tuple[dict[str, Any], Any]:
         """The outputs on the fitting rows, out of fold; and those on the held-out rows."""
-        held = self._held_out(y == self.classes_[self._positive])
-        fitting, held = np.flatnonzero(~held), np.flatnonzero(held)
+        is_held = self._held_out(y == self.classes_[self._positive])
+        fitting = np.flatnonzero(~is_held)
+        held = np.flatnonzero(is_held)
         if hasattr(self.cv, "__iter__"):  # given splits count over all rows
             folds = [
                 [np.flatnonzero(np.isin(fitting, rows)) for rows in split] for split in self.cv
@@ -186,9 +188,8 @@ class NeymanPearsonClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         def table(outputs: dict[str, Any], rows: Array) -> dict[str, Any]:
             return self._table(outputs, y[rows], None if weight is None else weight[rows])
 
-        return table(outputs, fitting), table(self._outputs(take_rows(X, held)), held) if len(
-            held
-        ) else 0
+        holdout = table(self._outputs(take_rows(X, held)), held) if len(held) else 0
+        return table(outputs, fitting), holdout
 
     def _held_out(self, positive: Array) -> Array:
         if self.holdout == "auto":
@@ -196,7 +197,8 @@ class NeymanPearsonClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
             plan = Plan(needed=cases_needed(budget, self.confidence or 0.95) if budget else 0)
         else:
             plan = Plan(check_share("holdout", self.holdout))
-        rng, held = seeded(self._seed, "split", positive), np.zeros(len(positive), bool)
+        rng = seeded(self._seed, "split", positive)
+        held = np.zeros(len(positive), bool)
         for rows, size in (
             (np.flatnonzero(~positive), plan.negatives),
             (np.flatnonzero(positive), plan.positives),
@@ -225,16 +227,17 @@ class NeymanPearsonClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         return found if found.dtype.kind in "biuf" else found == self.classes_[1]
 
     def decision_function(self, X: Any) -> Array:
-        """The log likelihood ratio less the threshold: above zero means `classes_[1]`."""
+        """For `X`, the log likelihood ratio less the threshold: above 0 means `classes_[1]`."""
         check_is_fitted(self)
-        decision = self.rule_._record.decision
+        decision = record_of(self.rule_).decision
         scores = self.combination_.score(self._outputs(self._validated(X, reset=False)))
-        start = (
-            (decision.steps[-1][0] - 0.5) / decision.ranking.scorer.scale if decision.steps else 1e6
-        )
+        start = 1e6  # for a rule that never alarms
+        if decision.steps:
+            start = (decision.steps[-1][0] - 0.5) / decision.ranking.scorer.scale
         return (scores - start) * (1 if self._positive else -1)
 
     def predict(self, X: Any) -> Array:
+        """The class of each row of `X`: the positive one where the rule alarms."""
         check_is_fitted(self)
         alarm = self.rule_.predict(self._outputs(self._validated(X, reset=False)))
         return np.asarray(self.classes_[np.where(alarm, self._positive, 1 - self._positive)])
@@ -258,7 +261,7 @@ def _fitted(model: Any, X: Any, y: Array, weight: Array | None, rows: Array) -> 
 
 
 def detection_scorer(max_fpr: float, *, positive: Any = None) -> Any:
-    """A scorer: the best detection rate within a false-alarm budget, on the test rows.
+    """A scorer: the best detection rate within the budget `max_fpr`, on the test rows.
 
     `positive` is by default 1, true or yes. A scorer cannot see the estimator's own.
     """
@@ -266,7 +269,10 @@ def detection_scorer(max_fpr: float, *, positive: Any = None) -> Any:
 
 
 def partial_auc_scorer(max_fpr: float, *, standardize: bool = False, positive: Any = None) -> Any:
-    """A scorer: the area under the ROC curve from 0 to `max_fpr`. `positive` is as above."""
+    """A scorer: the area under the ROC curve from 0 to `max_fpr`.
+
+    `standardize` applies McClish's correction, and `positive` is as in `detection_scorer`.
+    """
     return _scorer(_partial_auc, max_fpr=max_fpr, standardize=standardize, positive=positive)
 
 
@@ -297,7 +303,7 @@ def _detection(
     y: Any, score: Any, *, max_fpr: float, positive: Any, sample_weight: Any = None
 ) -> float:
     curve = _curve(y, score, positive, sample_weight)
-    return float(curve.tpr[curve._sweep.last_within(max_fpr)])
+    return float(curve.tpr[roc_of(curve).sweep.last_within(max_fpr)])
 
 
 def _partial_auc(

@@ -5,6 +5,7 @@ import pytest
 from scipy.stats import norm
 
 import rocfuse
+from rocfuse.api.combination import fit_of
 from tests.worlds import counted_table, patterns, tolerated
 
 H0 = np.array([0.7, 0.1, 0.08, 0.03, 0.04, 0.02, 0.02, 0.01])
@@ -49,7 +50,7 @@ def test_groups_keep_the_budget_where_counting_rows_does_not():
 def test_a_group_stays_on_one_side_and_a_refusal_counts_groups():
     table = patients(np.random.default_rng(0))
     combination = rocfuse.combine(table, label="label", group="patient")
-    fitting, held = (set(part.tags["group"]) for part in combination._sides.parts)
+    fitting, held = (set(part.tags["group"]) for part in fit_of(combination).sides.parts)
     assert not fitting & held and len(fitting | held) == 90
     with pytest.raises(rocfuse.RocfuseError, match="groups with negatives.*36 of its 60"):
         combination.rule(max_fpr=0.01)
@@ -136,9 +137,8 @@ def test_a_groups_size_does_not_decide_whether_it_is_latest():
         "g": group,
         "t": rng.random(len(group)),
     }
-    held = rocfuse.combine(
-        table, label="label", group="g", time="t", estimator="counts"
-    )._sides.held
+    combination = rocfuse.combine(table, label="label", group="g", time="t", estimator="counts")
+    held = fit_of(combination).sides.held
     assert (np.unique(held.tags["group"]).astype(int) < 1000).mean() == pytest.approx(0.5, abs=0.07)
 
 

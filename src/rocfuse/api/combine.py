@@ -3,25 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from rocfuse.api.combination import Combination
-from rocfuse.api.counts import Counts
+from rocfuse.api.counts import Counts, unwrapped
 from rocfuse.certificate.bounds import cases_needed
 from rocfuse.common.errors import RocfuseError, check_share, check_whole, option, recording
 from rocfuse.counts.leaks import warn_of_leaks
 from rocfuse.counts.patterns import PatternCounts
 from rocfuse.counts.roles import Labelling
 from rocfuse.estimators import known
-from rocfuse.estimators.estimate import Estimate, Options, estimator_named
-from rocfuse.fitting.large import sampled_sides
-from rocfuse.fitting.sides import Sides, divide
-from rocfuse.ingest import choosing
-from rocfuse.ingest.counting import Choice, Counted, choose, count_chosen
-from rocfuse.ingest.labels import check_both_classes, labelled
-from rocfuse.reading.frames import MemoryTable
-from rocfuse.reading.table import TooManyPatternsError
+from rocfuse.estimators.estimate import Estimate, estimator_named
+from rocfuse.fitting.fitted import Fit
+from rocfuse.fitting.sides import Sides
+from rocfuse.fitting.splitting import Splitter
+from rocfuse.ingest.counting import choose, choose_counted
+from rocfuse.ingest.labels import labelled
 
 
 def combine(
@@ -60,77 +58,49 @@ def combine(
             of each class, and up to 60% of the negatives if that makes `plan_fpr` certifiable.
         plan_fpr: The budget that "auto" plans for, at `plan_confidence`.
         seed: The same seed gives the same rule. Choose it once: retrying voids the guarantee.
+
+    Returns:
+        The ranking, whose `rule` gives a certified rule for an aim.
+
+    >>> import rocfuse
+    >>> table = {
+    ...     "scanner": [0, 0, 1, 1, 0, 0, 1, 1],
+    ...     "analyst": [0, 1, 0, 1, 0, 1, 0, 1],
+    ...     "fraud": [0, 0, 0, 0, 1, 1, 1, 1],
+    ...     "cases": [8000, 1000, 950, 50, 20, 60, 70, 350],
+    ... }
+    >>> rule = rocfuse.combine(table, label="fraud", count="cases").rule(max_fpr=0.01)
+    >>> rule.certificate.fpr_upper <= 0.01
+    True
+    >>> rule.predict({"scanner": [1, 1], "analyst": [1, 0]}).tolist()
+    [1, 0]
     """
-    estimate, seed = estimator_named(estimator), check_whole("seed", seed)
+    estimator_named(estimator)  # refuse an unknown one before reading the table
     budget = check_share("plan_fpr", plan_fpr)
     confidence = check_share("plan_confidence", plan_confidence, ends=False)
     roles = {"weight": weight, "count": count, "group": group, "time": time, "baseline": baseline}
-    split = _Split(
-        holdout, cases_needed(budget, confidence) if budget else 0, seed, detectors is None
+    splitter = Splitter(
+        holdout=unwrapped(holdout),
+        needed=cases_needed(budget, confidence) if budget else 0,
+        seed=check_whole("seed", seed),
+        drop_constants=detectors is None,
     )
     with recording() as notes:
         if isinstance(table, Counts):
-            sides = split.of_counts(_from_counts(table, detectors, exclude, roles))
+            sides = splitter.of_counts(choose_counted(unwrapped(table), detectors, exclude, roles))
         elif label is None:
             raise RocfuseError(f"Say which column holds the truth, with {option('label')}.")
         else:
             source, labelling = labelled(table, Labelling(), positive, label=label, **roles)
-            sides = split.of_table(choose(source, labelling, detectors, exclude))
+            sides = splitter.of_table(choose(source, labelling, detectors, exclude))
         sides = replace(sides, plan_fpr=budget)
         warn_of_leaks(sides.fitting)
-        return Combination(sides, estimate(sides.fitting, Options(seed=seed)), estimator, notes)
-
-
-@dataclass(frozen=True)
-class _Split:
-    holdout: Any
-    needed: int
-    seed: int
-    drop_constants: bool
-
-    def of_counts(self, found: Counted) -> Sides:
-        check_both_classes(*found.counts.totals)
-        found = _without_constants(found) if self.drop_constants else found
-        return divide(found, self.holdout, self.needed, self.seed)
-
-    def of_table(self, chosen: Choice) -> Sides:
-        try:
-            found = count_chosen(chosen, bounded=True)
-        except TooManyPatternsError:
-            if chosen.labelling.roles().keys() != {"label"}:
-                raise
-            return sampled_sides(
-                chosen.table, chosen.labelling, chosen.names, self.holdout, self.needed, self.seed
-            )
-        return self.of_counts(found)
-
-
-def _from_counts(counts: Counts, detectors: Any, exclude: Any, roles: dict[str, Any]) -> Counted:
-    if given := [role for role, column in roles.items() if column is not None]:
-        raise RocfuseError(
-            f"Counts have no rows left for {given[0]}= to apply to. Pass weight= and count= to "
-            "count(); for group= or time=, count the two sides apart and pass one as holdout=."
-        )
-    columns = MemoryTable({name: [] for name in counts.detectors})
-    names = choosing.candidates(columns, detectors, exclude, [])
-    choosing.check_some(names)
-    return Counted(counts._content.counts.only(names), names, counts._content.labelling)
-
-
-def _without_constants(found: Counted) -> Counted:
-    constant = {
-        detector.name: "empty" if detector.has_missing else "constant"
-        for detector in found.counts.encoding
-        if detector.size == 1
-    }
-    choosing.report_left_out(constant)
-    names = [name for name in found.names if name not in constant]
-    choosing.check_some(names)
-    return Counted(found.counts.only(names), names, found.labelling)
+        fit = Fit.of(sides, estimator)
+    return Combination(replace(fit, notes=tuple(notes)))
 
 
 def from_distribution(h1: Mapping[str, float], h0: Mapping[str, float]) -> Combination:
-    """The exact optimum for known probabilities of each pattern, given positive and negative.
+    """The exact optimum for each pattern's known probability: `h1` if positive, `h0` if not.
 
     Detectors are named Y1, Y2, ... and the key "10" means Y1=1, Y2=0.
     """
@@ -138,9 +108,18 @@ def from_distribution(h1: Mapping[str, float], h0: Mapping[str, float]) -> Combi
 
 
 def from_rates(tpr: Sequence[float], fpr: Sequence[float]) -> Combination:
-    """The exact optimum for up to 20 detectors that are independent within each class."""
+    """The exact optimum for up to 20 detectors that are independent within each class.
+
+    `tpr` and `fpr` hold each detector's own rates. Detectors are named Y1, Y2, ...
+
+    >>> import rocfuse
+    >>> rule = rocfuse.from_rates(tpr=[0.9, 0.8], fpr=[0.1, 0.1]).rule(max_fpr=0.05)
+    >>> round(rule.tpr, 2), round(rule.fpr, 2)
+    (0.72, 0.01)
+    """
     return _exact(*known.of_rates(tpr, fpr))
 
 
 def _exact(counts: PatternCounts, estimate: Estimate) -> Combination:
-    return Combination(Sides(counts, None, counts.encoding.names, Labelling()), estimate, "counts")
+    sides = Sides(counts, None, counts.encoding.names, Labelling())
+    return Combination(Fit(sides, counts, estimate))

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 from rocfuse.common.documents import Document, require, save_document
 from rocfuse.common.errors import RocfuseError, option
 from rocfuse.common.files import PathLike
-from rocfuse.common.wording import counted, listed, quoted
+from rocfuse.common.wording import counted, quoted
 from rocfuse.counts.patterns import PatternCounts, add
 from rocfuse.counts.roles import Labelling
 from rocfuse.encoding.binning import MAX_BINS
@@ -25,14 +24,17 @@ class Counts:
 
     @property
     def detectors(self) -> list[str]:
+        """The columns that were counted."""
         return list(self._content.names)
 
     @property
     def negatives(self) -> int:
+        """The cases that are not positive."""
         return self._content.counts.totals[0]
 
     @property
     def positives(self) -> int:
+        """The cases with the label to detect."""
         return self._content.counts.totals[1]
 
     @property
@@ -47,7 +49,8 @@ class Counts:
     def __add__(self, other: Counts) -> Counts:
         if not isinstance(other, Counts):
             return NotImplemented
-        mine, theirs = self._content, other._content
+        mine = self._content
+        theirs = other._content
         check_same_positive(mine.labelling.positive, theirs.labelling.positive)
         if not len(self) or not len(other):
             return self if len(self) else other
@@ -68,26 +71,23 @@ class Counts:
             f"{counted(len(self), 'pattern')} of {counted(len(self.detectors), 'detector')}>"
         )
 
-    def _of(self, names: Sequence[str], labelling: Labelling) -> PatternCounts:
-        """For use beside other rows, which have these detectors and this labelling."""
-        check_same_positive(labelling.positive, self._content.labelling.positive)
-        if absent := [name for name in names if name not in self.detectors]:
-            raise RocfuseError(
-                f"These counts have no detector {listed(map(quoted, absent))}. Count again with it."
-            )
-        return self._content.counts.only(names)
-
     def save(self, path: PathLike) -> None:
-        """Write strict JSON, which `rocfuse.load` opens."""
+        """Write strict JSON to `path`, which `rocfuse.load` opens."""
         content = self._content
         if not len(self):
             raise RocfuseError("These counts hold no labelled row, so there is nothing to save.")
-        header = {"detectors": content.names, "labelling": vars(content.labelling)}
+        header = {"detectors": content.names, "labelling": content.labelling.to_json()}
         save_document(path, "counts", header | content.counts.to_json())
 
 
+def unwrapped(rows: Any) -> Any:
+    """The plain content of `Counts`, for the layers below. Other rows pass through."""
+    return rows._content if isinstance(rows, Counts) else rows  # noqa: SLF001
+
+
 def counts_from_json(document: Document) -> Counts:
-    counts, names = PatternCounts.from_json(document), list(document["detectors"])
+    counts = PatternCounts.from_json(document)
+    names = list(document["detectors"])
     require(sorted(names) == sorted(counts.encoding.names), "detectors")
     return Counts(Counted(counts.merged(), names, Labelling.from_json(document["labelling"])))
 
@@ -103,10 +103,16 @@ def count(
     count: Any = None,
     encoding: Encoding | None = None,
 ) -> Counts:
-    """Count the patterns of a labelled table. The arguments are those of `combine`.
+    """Count the patterns of a labelled table, to add to other counts or to `combine` later.
 
-    Scores need `encoding`, the `.encoding` of a combination or rule fitted on other rows, so
-    that every chunk and site cuts them alike.
+    `table`, `label`, `detectors`, `exclude`, `positive`, `weight` and `count` are those of
+    `combine`. Scores need `encoding`, the `.encoding` of a combination or rule fitted on other
+    rows, so that every chunk and site cuts them alike.
+
+    >>> import rocfuse
+    >>> site = rocfuse.count({"scanner": [0, 1, 1], "bad": [0, 0, 1]}, label="bad")
+    >>> site + site
+    <Counts of 6 rows (2 positive): 2 patterns of 1 detector>
     """
     source, labelling = labelled(
         table, Labelling(), positive, label=label, weight=weight, count=count

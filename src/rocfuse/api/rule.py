@@ -2,29 +2,37 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from rocfuse.api.certifying import certified_on
-from rocfuse.api.checking import check
-from rocfuse.api.predicting import Predictor
+from rocfuse.api.counts import Counts, counts_from_json, unwrapped
 from rocfuse.certificate.certificate import Certificate
 from rocfuse.common.arrays import Array
-from rocfuse.common.documents import save_document
+from rocfuse.common.documents import Document, open_document, save_document
 from rocfuse.common.errors import RocfuseError
 from rocfuse.common.files import PathLike
+from rocfuse.common.wording import printable
 from rocfuse.encoding.encoding import Encoding
 from rocfuse.ingest.new_rows import LevelReader
-from rocfuse.monitoring.checking import Check
+from rocfuse.monitoring.certifying import certified_on
+from rocfuse.monitoring.checking import Check, check
 from rocfuse.reading.cells import as_text
 from rocfuse.reading.sources import rows_for
 from rocfuse.rule.explanation import Explanation, explain
 from rocfuse.rule.record import Record
+from rocfuse.serving.predicting import Predictor
 
 
 class Rule:
-    """Turns detector outputs into alarms. Immutable plain data; `print` it to read it."""
+    """Turns detector outputs into alarms. Immutable plain data; `print` it to read it.
+
+    >>> import rocfuse
+    >>> rule = rocfuse.from_rates(tpr=[0.9, 0.8], fpr=[0.1, 0.1]).rule(max_fpr=0.05)
+    >>> rule.predict({"Y1": [1, 1, 0], "Y2": [1, 0, 1]}).tolist()
+    [1, 0, 0]
+    """
 
     __slots__ = ("_record",)
 
@@ -53,10 +61,12 @@ class Rule:
 
     @property
     def certificate(self) -> Certificate | None:
+        """The bounds on new cases; None for a rule without a guarantee."""
         return self._record.certificate
 
     @property
     def randomized(self) -> bool:
+        """Whether some cases alarm by chance."""
         return self._record.decision.randomized
 
     @property
@@ -70,7 +80,10 @@ class Rule:
         return self._record.decision.ranking.encoding
 
     def alarm_probability(self, rows: Any, *, strict: bool = False) -> Array:
-        """Each row's chance of an alarm: 0 or 1, unless the rule is randomized."""
+        """Each row's chance of an alarm: 0 or 1, unless the rule is randomized.
+
+        `rows` and `strict` are those of `predict`.
+        """
         batches = Predictor(self._record, rows, strict=strict).probabilities()
         return np.concatenate([probability for _, probability in batches])
 
@@ -80,29 +93,36 @@ class Rule:
         """1 for an alarm and 0 for none. Columns are matched by name.
 
         Args:
+            rows: A path, a data frame, a dict of columns, a list of records, or one record.
             seed: Makes a randomized rule's draws repeatable. By default each call draws afresh,
                 so that calls with one row each keep the right rate.
             id: A column of case ids, or an array. A case then gets the same verdict in any
                 order or batch.
             strict: Refuse a value that fitting never saw, rather than warn.
         """
-        batches = Predictor(self._record, rows, seed, id, strict).verdicts()
+        batches = Predictor(self._record, rows, seed=seed, ids=id, strict=strict).verdicts()
         return np.concatenate([alarm for _, alarm in batches])
 
     def apply(self, frame: Any, *, column: str | None = None, id: str | None = None) -> Any:
-        """The frame plus an `alarm` column. A lazy frame stays lazy, and its engine does the work.
+        """The `frame` plus a column of alarms. A lazy frame stays lazy; its engine does the work.
 
-        A randomized rule adds `alarm_probability` instead, unless `id` names a column to draw from.
+        Args:
+            column: The new column's name: by default `alarm`, or else `alarm_probability`.
+            id: A column of case ids. Without it, a randomized rule adds chances, not verdicts.
         """
-        from rocfuse.api.applying import apply
+        from rocfuse.serving.applying import apply
 
         return apply(self._record, frame, column, id)
 
     def certify(
         self, rows: Any, confidence: float = 0.95, *, label: Any = None, group: Any = None
     ) -> Rule:
-        """The same rule, with rates and bounds from labelled rows that did not shape it."""
-        return Rule(certified_on(self._record, rows, confidence, label=label, group=group))
+        """The same rule, with rates and bounds from labelled `rows` that did not shape it.
+
+        The bounds hold at `confidence`. `label` and `group` are the rule's own unless given here.
+        """
+        roles = {"label": label, "group": group}
+        return Rule(certified_on(self._record, unwrapped(rows), confidence, **roles))
 
     def check(
         self,
@@ -117,14 +137,17 @@ class Rule:
     ) -> Check:
         """Whether the budget still holds on new rows, and what has shifted in them.
 
-        Rows without labels give the shifts alone. The budget and the columns' roles are the
-        rule's own, unless given here.
+        Args:
+            rows: A table or `Counts`. Rows without labels give the shifts alone.
+            confidence: How sure the verdict and the intervals are.
+            max_fpr: A budget to judge by, in place of the rule's own aim.
+            label: As in `combine`; by default the rule's own. So too `positive`, `count`, `group`.
         """
         roles = {"label": label, "positive": positive, "count": count, "group": group}
-        return check(self._record, rows, max_fpr, confidence, **roles)
+        return check(self._record, unwrapped(rows), max_fpr, confidence, **roles)
 
     def explain(self, row: Any) -> Explanation:
-        """Which detectors pushed one row towards an alarm: pass a dict, or a table of one row."""
+        """Which detectors pushed one `row` towards an alarm: a dict, or a table of one row."""
         reader = LevelReader(rows_for(row, self.detectors), self.encoding)
         (batch, levels), *more = reader.batches()
         if batch.rows != 1 or more:
@@ -133,9 +156,12 @@ class Rule:
         return explain(self._record, np.concatenate(levels), values)
 
     def to_sql(self, dialect: str, table: str = "cases", column: str | None = None) -> str:
-        """A SELECT of the table's columns plus `alarm`, or `alarm_probability` if randomized.
+        """A SELECT of a table's columns plus the rule's verdict.
 
-        The dialect is "duckdb", "sqlite", "postgres", "spark", "mysql", "bigquery" or "snowflake".
+        Args:
+            dialect: "duckdb", "sqlite", "postgres", "spark", "mysql", "bigquery" or "snowflake".
+            table: The table to read.
+            column: The new column's name: by default `alarm`, or `alarm_probability` if randomized.
         """
         from rocfuse.export.sql import to_sql
 
@@ -148,8 +174,11 @@ class Rule:
         return to_python(self._record.decision)
 
     def save(self, path: PathLike) -> None:
-        """Write strict JSON, which `rocfuse.load` opens. A failed write leaves the old file."""
+        """Write strict JSON to `path`, for `rocfuse.load`. A failed write leaves the old file."""
         save_document(path, "rule", self._record.to_json())
+
+    def __reduce__(self) -> tuple[Callable[[Document], Rule], tuple[Document]]:
+        return _from_json, (self._record.to_json(),)
 
     def __str__(self) -> str:
         return str(self._record)
@@ -157,6 +186,28 @@ class Rule:
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        from rocfuse.notebook import shown
+        from rocfuse.api.notebook import shown
 
         return shown(str(self))
+
+
+def record_of(rule: Rule) -> Record:
+    return rule._record  # noqa: SLF001
+
+
+def _from_json(document: Document) -> Rule:
+    return Rule(Record.from_json(document))
+
+
+def load(path: PathLike) -> Rule | Counts:
+    """The `Rule` or `Counts` that was saved at `path`. The file is data; nothing in it is run."""
+    document = open_document(path)
+    try:
+        if document["kind"] == "counts":
+            return counts_from_json(document)
+        return _from_json(document)
+    except (LookupError, TypeError, ValueError, ArithmeticError, AttributeError) as error:
+        raise RocfuseError(
+            f"{printable(str(path))} is not a valid rocfuse file (fault in: "
+            f"{printable(str(error))}). Restore the original, or make it again."
+        ) from error

@@ -18,7 +18,14 @@ if TYPE_CHECKING:
 
 
 class Selection:
-    """What each detector adds, and the best subsets. All of it comes from the fitting rows."""
+    """What each detector adds, and the best subsets. All of it comes from the fitting rows.
+
+    Attributes:
+        max_fpr: The budget at which detection is measured.
+        gains: For each detector, the detection that is lost without it.
+        subsets: The best subset at each size or price.
+        detectors: The smallest or cheapest subset that does as well as any, within noise.
+    """
 
     def __init__(
         self,
@@ -29,19 +36,19 @@ class Selection:
     ) -> None:
         from rocfuse.studies.subsets import select
 
-        self._refit, self._priced = refit, prices is not None
+        self._refit = refit
+        self._priced = prices is not None
         self.max_fpr = check_share("max_fpr", max_fpr)
         costs = None if prices is None else _in_order(prices, sides.fitting.encoding.names)
         found = select(sides.resamplable(), self.max_fpr, costs, sides.seed)
         self.gains = found.gains
         self.subsets = found.subsets
         self.detectors = list(found.suggested.detectors)
-        """The smallest or cheapest subset that does as well as any, within noise."""
 
     def combination(
         self, *, size: int | None = None, max_price: float | None = None
     ) -> Combination:
-        """The suggested subset, or the best within a size or price, on the original split."""
+        """The suggested subset, or the best within `size` or `max_price`, on the same split."""
         return self._refit(self._within(size, max_price))
 
     def _within(self, size: int | None, max_price: float | None) -> list[str]:
@@ -73,20 +80,19 @@ class Selection:
             ]
             for s in self.subsets
         ]
-        return "\n\n".join(
-            [
-                f"Detection at {percent(self.max_fpr)} false alarms, cross-validated on the "
-                "fitting rows. "
-                "The search flatters\nthe subsets that it picks; only a rule's certificate "
-                "is a guarantee.",
-                table(["detector", "adds (points)", "95% interval"], gains),
-                table(
-                    ["price" if self._priced else "size", "detects", "95% interval", "best subset"],
-                    subsets,
-                ),
-                f"As good as any, within noise: {printable(', '.join(self.detectors))}",
-            ]
+        caption = (
+            f"Detection at {percent(self.max_fpr)} false alarms, cross-validated on the fitting "
+            "rows. The search flatters\nthe subsets that it picks; only a rule's certificate is a "
+            "guarantee."
         )
+        cost = "price" if self._priced else "size"
+        parts = [
+            caption,
+            table(["detector", "adds (points)", "95% interval"], gains),
+            table([cost, "detects", "95% interval", "best subset"], subsets),
+            f"As good as any, within noise: {printable(', '.join(self.detectors))}",
+        ]
+        return "\n\n".join(parts)
 
     __repr__ = __str__
 

@@ -1,1 +1,1 @@
-"""Held-out counts become a threshold and its bounds."""
+"""An aim and evidence become a threshold and its bounds. Each kind of either is one class."""

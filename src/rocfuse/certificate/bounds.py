@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -25,10 +26,13 @@ def lower(hits: Array | float, cases: float, confidence: float) -> Array:
     return np.where(hits > 0, betaincinv(hits, cases - hits + 1, 1 - confidence), 0.0)
 
 
+def _bounds(hits: float, cases: float, confidence: float) -> tuple[float, float]:
+    return float(lower(hits, cases, confidence)), float(upper(hits, cases, confidence))
+
+
 def interval(hits: float, cases: float, confidence: float) -> tuple[float, float]:
     """The two-sided Clopper-Pearson interval."""
-    each = (1 + confidence) / 2
-    return float(lower(hits, cases, each)), float(upper(hits, cases, each))
+    return _bounds(hits, cases, (1 + confidence) / 2)
 
 
 def allowed_errors(cases: int, rate: float, confidence: float) -> int:
@@ -53,3 +57,24 @@ def least_rate(cases: int, confidence: float) -> float:
     rate = -math.expm1(math.log1p(-confidence) / cases)
     places = 1 - math.floor(math.log10(rate))
     return float(math.ceil(rate * 10**places) / 10**places)
+
+
+def rate_to_aim_at(cases: int, rate: float, confidence: float) -> float:
+    """A true rate at which these cases are more likely than not to certify `rate`."""
+    return 0.9 * (allowed_errors(cases, rate, confidence) + 1) / (cases + 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Alarms:
+    """A rule's alarms on independent cases. Its bounds are one-sided, each at the confidence."""
+
+    false: float
+    negatives: int
+    true: float
+    positives: int
+
+    def fpr_bounds(self, confidence: float) -> tuple[float, float]:
+        return _bounds(self.false, self.negatives, confidence)
+
+    def tpr_bounds(self, confidence: float) -> tuple[float, float]:
+        return _bounds(self.true, self.positives, confidence)

@@ -4,22 +4,17 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-import numpy as np
+from rocfuse.certificate.bounds import Alarms
 
-from rocfuse.certificate.bounds import lower, upper
-from rocfuse.common.arrays import Array
-
-ASSUMPTIONS = {
-    "cases": "New cases are independent and drawn like the held-out ones.",
-    "groups": (
-        "New groups are independent and drawn like the held-out ones. Rates are averages over "
-        "groups, measured on one case of each class from each group."
-    ),
-    "time": (
-        "The future is like the latest rows, which were held out, and those rows are independent "
-        "of each other."
-    ),
-}
+_CASES = "New cases are independent and drawn like the held-out ones."
+_GROUPS = (
+    "New groups are independent and drawn like the held-out ones. Rates are averages over "
+    "groups, measured on one case of each class from each group."
+)
+_TIME = (
+    "The future is like the latest rows, which were held out, and those rows are independent "
+    "of each other."
+)
 VOID_IF = (
     "Void if you retried seeds or detectors until you liked the result, if only flagged cases "
     "were ever labelled, or if the negatives drift."
@@ -28,29 +23,40 @@ VOID_IF = (
 
 @dataclass(frozen=True)
 class Certificate:
-    """Bounds on a rule's true rates. Each holds at `confidence` on its own."""
+    """Bounds on a rule's true rates. Each holds at `confidence` on its own.
+
+    Attributes:
+        fpr_upper: The false-alarm rate on new cases is at most this.
+        tpr_lower: The detection rate on new cases is at least this.
+        confidence: How sure each bound is, such as 0.95.
+        negatives: The unseen negatives behind `fpr_upper`; with groups, one from each group.
+        positives: The unseen positives behind `tpr_lower`.
+        assumes: What must be true of new cases, in words.
+        precision_lower: For a rule that aims at a precision, the precision is at least this.
+    """
 
     fpr_upper: float
     tpr_lower: float
     confidence: float
     negatives: int
-    """The held-out negatives behind `fpr_upper`; with groups, one from each group."""
     positives: int
-    assumes: str = ASSUMPTIONS["cases"]
+    assumes: str = _CASES
     precision_lower: float | None = None
-    """Only for a rule that aims at a precision."""
 
 
-def observed_bounds(
-    probability: Array, cases: Array, confidence: float, rng: np.random.Generator
-) -> Certificate:
-    """Bounds for a rule that these cases did not shape. A randomized rule's coins are tossed."""
-    false, true = rng.binomial(cases, probability).sum(axis=1).tolist()
-    negatives, positives = cases.sum(axis=1).tolist()
+def certificate_for(alarms: Alarms, confidence: float) -> Certificate:
     return Certificate(
-        float(upper(false, negatives, confidence)),
-        float(lower(true, positives, confidence)),
-        confidence,
-        negatives,
-        positives,
+        fpr_upper=alarms.fpr_bounds(confidence)[1],
+        tpr_lower=alarms.tpr_bounds(confidence)[0],
+        confidence=confidence,
+        negatives=alarms.negatives,
+        positives=alarms.positives,
     )
+
+
+def assumptions(*, grouped: bool, timed: bool = False) -> str:
+    if grouped and timed:
+        return f"{_GROUPS} {_TIME}"
+    if grouped:
+        return _GROUPS
+    return _TIME if timed else _CASES

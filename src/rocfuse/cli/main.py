@@ -11,12 +11,14 @@ from argparse import Namespace
 from collections.abc import Sequence
 from functools import cache
 
-from rocfuse.cli.parser import build_parser
+from rocfuse.cli.parser import COMMANDS, build_parser
 from rocfuse.cli.progress_bars import terminal_progress
 from rocfuse.common.errors import RocfuseError, RocfuseWarning, command_line_wording
 from rocfuse.common.wording import printable
 
-BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+BAD_INPUT = 2
+INTERRUPTED = 130
+PIPE_CLOSED = 141
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -50,7 +52,8 @@ def _run(options: Namespace) -> int:
     with command_line_wording(), terminal_progress(), warnings.catch_warnings():
         warnings.simplefilter("always", RocfuseWarning)
         warnings.showwarning = lambda message, *_, **__: show(str(message))
-        status: int = importlib.import_module(f"rocfuse.cli.{options.command}").run(options)
+        module = importlib.import_module(f"rocfuse.cli.{COMMANDS[options.command].module}")
+        status: int = getattr(module, f"run_{options.command}")(options)
     sys.stdout.flush()
     return status
 

@@ -3,8 +3,19 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Callable
+from typing import NamedTuple
 
 from rocfuse import __version__
+from rocfuse.counts.roles import ROLES
+from rocfuse.export import TARGETS
+
+
+class Command(NamedTuple):
+    module: str
+    """Where in `cli` its function `run_NAME` is."""
+    summary: str
+    flags: list[Callable[[ArgumentParser], None]]
 
 
 def build_parser() -> ArgumentParser:
@@ -17,11 +28,11 @@ def build_parser() -> ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"rocfuse {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
-    for name, (summary, parts) in _COMMANDS.items():
+    for name, (_, summary, flags) in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        for add in parts:
+        for add in flags:
             add(command)
-        if _table in parts:
+        if _table in flags:
             _reading(command)
     return parser
 
@@ -77,17 +88,18 @@ def _labels(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("labels").add_argument
     add("--label", required=True, metavar="COL", help="the column with the truth")
     add("--positive", metavar="V", help="the label to detect, unless it is 1, true or yes")
-    add("--weight", metavar="COL", help="each row's importance")
-    add("--count", metavar="COL", help="how many cases each row stands for")
+    for name, role in ROLES.items():
+        if role.tag is None:
+            add(f"--{name}", metavar="COL", help=role.meaning)
     add("--exclude", metavar="A,B", help="columns to leave out")
 
 
 def _combining(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("combining").add_argument
     add("--detectors", metavar="A,B", help="the columns to combine (default: all that can be)")
-    add("--group", metavar="COL", help="rows with one value here stay on one side of every split")
-    add("--time", metavar="COL", help="hold out the latest rows")
-    add("--baseline", metavar="COL", help="the verdicts of your current rule, to compare with")
+    for name, role in ROLES.items():
+        if role.tag is not None:
+            add(f"--{name}", metavar="COL", help=role.meaning)
     add(
         "--holdout",
         default="auto",
@@ -219,15 +231,13 @@ def _checking(parser: ArgumentParser) -> None:
 
 def _exporting(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--to", choices=["sql", "python"], default="sql", help="default: sql")
+    add("--to", choices=list(TARGETS), default="sql", help="default: sql")
     add(
         "--dialect",
         metavar="NAME",
         help="duckdb, sqlite, postgres, spark, mysql, bigquery or snowflake",
     )
-    add(
-        "--table", default="cases", metavar="NAME", help="the table to select from (default: cases)"
-    )
+    add("--table", metavar="NAME", help="the table to select from (default: cases)")
     add("--column", metavar="NAME", help="the new column's name (default: alarm)")
     add("-o", "--output", metavar="FILE", help="default: standard output")
 
@@ -262,24 +272,36 @@ def _report(parser: ArgumentParser) -> None:
     parser.add_argument("--report", metavar="HTML", help="write a self-contained page")
 
 
-_COMMANDS = {
-    "demo": ("run the main job on real data that needs no download", [_demo]),
-    "fit": (
+COMMANDS = {
+    "demo": Command("making", "run the main job on real data that needs no download", [_demo]),
+    "fit": Command(
+        "making",
         "find, certify and save the best rule",
         [_table, _labels, _aim, _rule, _combining, _report, _json],
     ),
-    "predict": ("write the input's rows plus an alarm column", [_rule_file, _table, _predicting]),
-    "roc": ("analyse and compare single scores", [_table, _labels, _scores, _aim, _report, _json]),
-    "check": (
+    "predict": Command(
+        "using", "write the input's rows plus an alarm column", [_rule_file, _table, _predicting]
+    ),
+    "roc": Command(
+        "analysing",
+        "analyse and compare single scores",
+        [_table, _labels, _scores, _aim, _report, _json],
+    ),
+    "check": Command(
+        "using",
         "see whether the budget still holds on new rows; status 1 if it is broken",
         [_rule_file, _table, _checking, _json],
     ),
-    "export": ("write the rule as SQL or as one Python file", [_rule_file, _exporting]),
-    "select": (
+    "export": Command(
+        "using", "write the rule as SQL or as one Python file", [_rule_file, _exporting]
+    ),
+    "select": Command(
+        "making",
         "find which detectors to keep",
         [_table, _labels, _budget, _selecting, _rule, _combining, _json],
     ),
-    "compare": (
+    "compare": Command(
+        "making",
         "set rival methods side by side, on unseen rows",
         [_table, _labels, _budget, _methods, _combining, _report, _json],
     ),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from rocfuse.api.roc import BestRanges
+from rocfuse.analysis.raw_curves import BestRanges
 from rocfuse.common.documents import Document
 from rocfuse.common.wording import counted, percent, printable
 
@@ -28,7 +28,8 @@ def _score_rows(
     scores: dict[str, Document], partial: float | None
 ) -> tuple[list[str], list[list[str]]]:
     header = ["score", "suspicious", "AUC", "95% interval", "empty"]
-    header += [] if partial is None else [f"area to {percent(partial)}", "McClish"]
+    if partial is not None:
+        header += [f"area to {percent(partial)}", "McClish"]
     rows = [
         [
             name,

@@ -10,25 +10,22 @@ import sys
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from rocfuse.api.combination import Combination
-from rocfuse.api.combine import combine
 from rocfuse.api.counts import Counts
-from rocfuse.api.loading import load
-from rocfuse.api.rule import Rule
+from rocfuse.api.rule import Rule, load
+from rocfuse.certificate.aims import AIM_OPTIONS
 from rocfuse.common.errors import RocfuseError
 from rocfuse.common.wording import printable
-from rocfuse.reading.formats.streams import File
+from rocfuse.counts.roles import ROLES
 from rocfuse.reading.options import Expected
 from rocfuse.reading.paths import matching_paths
 from rocfuse.reading.sources import as_table, read
 from rocfuse.reading.table import Table
 
-AIMS = ("max_fpr", "min_tpr", "min_precision", "false_alarm_cost", "miss_cost", "prevalence")
-_REPEATED = """label positive weight count group time baseline detectors exclude estimator holdout
-seed confidence compact max_terms sheet delimiter decimal encoding header_row missing categories
-long truth"""
+AIMS = (*AIM_OPTIONS, "prevalence")
+_FITTING = "detectors exclude estimator holdout seed confidence compact max_terms"
+_READING = "sheet delimiter decimal encoding header_row missing categories long truth"
 
 
 def pick(options: Namespace, *names: str) -> dict[str, Any]:
@@ -42,10 +39,7 @@ def open_table(
     label: str | None = None,
 ) -> Table:
     given = vars(options)
-    roles = [
-        given.get("label") or label,
-        *map(given.get, ("weight", "count", "group", "time", "baseline", "id")),
-    ]
+    roles = [given.get("label") or label, *map(given.get, ROLES), given.get("id")]
     source = read(
         options.file if path is None else path,
         **pick(options, "sheet", "delimiter", "decimal", "encoding", "header_row", "truth"),
@@ -59,10 +53,15 @@ def open_table(
 def open_rows(options: Namespace, path: str | None = None, **expected: Any) -> Table | Counts:
     """A table; or saved counts, which are added up if the path stands for several files."""
     files = [file for file in matching_paths(path or options.file) if file.is_file()]
-    if files and all(b'"kind": "counts"' in File(file, str(file)).start(60) for file in files):
-        total: Counts = sum(map(load, files[1:]), load(files[0]))
-        return total
+    if files and all(map(_holds_counts, files)):
+        first, *others = (cast(Counts, load(file)) for file in files)
+        return sum(others, first)
     return open_table(options, path, **expected)
+
+
+def _holds_counts(file: Path) -> bool:
+    with file.open("rb") as stream:
+        return b'"kind": "counts"' in stream.read(60)
 
 
 def open_rule(path: str) -> Rule:
@@ -79,42 +78,16 @@ def save_rule(rule: Rule, path: str) -> None:
 
 def column_list(text: str | None, table: Table | Counts) -> list[str] | None:
     """Names separated by commas. One that holds a comma goes alone, or in double quotes."""
-    if text is None or (isinstance(table, Table) and table.has(text)):
-        return None if text is None else [text]
+    if text is None:
+        return None
+    if isinstance(table, Table) and table.has(text):
+        return [text]
     return split_names(text)
 
 
 def split_names(text: str) -> list[str]:
     cells = next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True), [])
     return [name.strip() for name in cells if name]
-
-
-def combination_from(options: Namespace) -> Combination:
-    table, holdout = open_rows(options), options.holdout
-    if isinstance(holdout, str) and holdout != "auto":
-        holdout = open_rows(options, holdout)
-    confidence = getattr(options, "confidence", None)
-    budget = options.max_fpr if options.plan_fpr is None else options.plan_fpr
-    return combine(
-        table,
-        detectors=column_list(options.detectors, table),
-        exclude=column_list(options.exclude, table),
-        holdout=holdout,
-        plan_fpr=0.01 if budget is None else budget,
-        plan_confidence=options.plan_confidence or confidence or 0.95,
-        **pick(
-            options,
-            "label",
-            "positive",
-            "weight",
-            "count",
-            "group",
-            "time",
-            "baseline",
-            "estimator",
-            "seed",
-        ),
-    )
 
 
 def check_outputs(options: Namespace) -> None:
@@ -159,15 +132,15 @@ def fit_command(options: Namespace, **more: str) -> str:
     given = vars(options) | more
     usual = {"estimator": "auto", "holdout": "auto", "seed": 0, "confidence": 0.95}
     words = ["rocfuse", "fit", Path(options.file).name]
-    for name in _REPEATED.split():
+    for name in ("label", "positive", *ROLES, *_FITTING.split(), *_READING.split()):
         value = given.get(name)
-        if value is not None and value is not False and value != usual.get(name):
-            shown = (
-                Path(value).name
-                if name in ("holdout", "truth") and isinstance(value, str)
-                else str(value)
-            )
-            words += ["--" + name.replace("_", "-"), *([] if value is True else [shown])]
+        if value is None or value is False or value == usual.get(name):
+            continue
+        if name in ("holdout", "truth") and isinstance(value, str):
+            value = Path(value).name
+        words.append("--" + name.replace("_", "-"))
+        if value is not True:
+            words.append(str(value))
     return shlex.join(words)
 
 

@@ -28,9 +28,11 @@ def warn(message: str) -> None:
         if message in notes:
             return
         notes.append(message)
-    frame, depth = inspect.currentframe(), 1
+    frame = inspect.currentframe()
+    depth = 1
     while frame and frame.f_globals.get("__name__", "").startswith("rocfuse."):
-        frame, depth = frame.f_back, depth + 1
+        frame = frame.f_back
+        depth += 1
     warnings.warn(message, RocfuseWarning, stacklevel=depth)
 
 
@@ -55,20 +57,27 @@ def command_line_wording() -> Iterator[None]:
         _on_command_line.reset(token)
 
 
+def on_command_line() -> bool:
+    return _on_command_line.get()
+
+
+def option_name(name: str) -> str:
+    return "--" + name.replace("_", "-") if on_command_line() else name
+
+
 def option(name: str, value: object = ...) -> str:
     """An option as the caller would type it: `max_fpr=0.01` or `--max-fpr 0.01`."""
-    if not _on_command_line.get():
-        return f"{name}=" + ("" if value is ... else repr(value))
-    flag = "--" + name.replace("_", "-")
+    if not on_command_line():
+        return f"{name}=" if value is ... else f"{name}={value!r}"
     if value is ... or value is True:
-        return flag
-    return f"{flag} {'none' if value is None else value}"
+        return option_name(name)
+    return f"{option_name(name)} {'none' if value is None else value}"
 
 
 def read_option(name: str, value: object = ...) -> str:
     """Like `option`, for the options of `rocfuse.read`."""
     plain = option(name, value)
-    return plain if _on_command_line.get() else f"rocfuse.read(..., {plain})"
+    return plain if on_command_line() else f"rocfuse.read(..., {plain})"
 
 
 def check_share(name: str, value: object, *, ends: bool = True) -> float:

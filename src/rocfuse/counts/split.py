@@ -14,7 +14,8 @@ from rocfuse.common.arrays import Array, running_total, seeded, sum_by
 from rocfuse.common.errors import RocfuseError, option, warn
 from rocfuse.counts.patterns import PatternCounts
 
-USUAL_SHARE, LARGEST_SHARE = 0.3, 0.6
+USUAL_SHARE = 0.3
+LARGEST_SHARE = 0.6
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,8 @@ def independent_totals(counts: PatternCounts) -> tuple[int, int]:
 def _some_groups(counts: PatternCounts, plan: Plan, rng: np.random.Generator) -> Array:
     """Every group has the same chance, so that both classes' held-out groups are fair samples."""
     group, cases = groups_of(counts)
-    with_negatives, others = np.flatnonzero(cases[0]), np.flatnonzero(cases[0] == 0)
+    with_negatives = np.flatnonzero(cases[0])
+    others = np.flatnonzero(cases[0] == 0)
     size = plan.negatives(len(with_negatives))
     alike = Plan(size / len(with_negatives)).positives(len(others))
     return np.isin(
@@ -96,11 +98,13 @@ def _latest(counts: PatternCounts, plan: Plan, rng: np.random.Generator) -> Arra
     A group goes by the time of one case drawn from it. Its last would favour large groups.
     """
     time = counts.tags["time"]
-    moments, negatives = time, counts.cases[0]
+    moments = time
+    negatives = counts.cases[0]
     if "group" in counts.tags:
         group, cases = groups_of(counts)
         moments = time[_one_entry_each(group, counts.cases.sum(axis=0), rng)]
-        time, negatives = moments[group], (cases[0] > 0).astype(np.int64)
+        time = moments[group]
+        negatives = (cases[0] > 0).astype(np.int64)
     cutoffs, place = np.unique(moments, return_inverse=True)
     held = np.cumsum(sum_by(place, negatives, len(cutoffs))[::-1])[::-1][1:]
     if not len(held):
@@ -120,7 +124,8 @@ def _latest(counts: PatternCounts, plan: Plan, rng: np.random.Generator) -> Arra
 
 def _one_entry_each(group: Array, cases: Array, rng: np.random.Generator) -> Array:
     """For each group that has any of these cases, the entry of one drawn from them."""
-    order, sizes = np.argsort(group, kind="stable"), sum_by(group, cases, group.max() + 1)
+    order = np.argsort(group, kind="stable")
+    sizes = sum_by(group, cases, group.max() + 1)
     chosen = running_total(sizes)[:-1][sizes > 0] + rng.integers(sizes[sizes > 0])
     return np.asarray(order[np.searchsorted(np.cumsum(cases[order]), chosen, "right")])
 
@@ -130,7 +135,8 @@ def one_case_per_group(counts: PatternCounts, seed: int) -> PatternCounts:
     if "group" not in counts.tags or not len(counts):
         return counts
     rng = seeded(seed, "group", counts.keys, counts.cases)
-    group, kept = groups_of(counts)[0], np.zeros_like(counts.cases)
+    group = groups_of(counts)[0]
+    kept = np.zeros_like(counts.cases)
     for side, cases in zip(kept, counts.cases, strict=True):
         side[_one_entry_each(group, cases, rng)] = 1
     return counts.part(kept)
@@ -143,7 +149,8 @@ def folds(counts: PatternCounts, number: int, rng: np.random.Generator) -> list[
         parts = [counts.cases * (fold == index) for index in range(number)]
         if all(part.any() and (counts.cases - part).any(axis=1).all() for part in parts):
             return parts
-    left, parts = counts.cases, []
+    left = counts.cases
+    parts = []
     for remaining in range(number, 0, -1):
         parts.append(np.array([draw(side, int(side.sum()) // remaining, rng) for side in left]))
         left = left - parts[-1]

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
 from rocfuse.common.arrays import Array, seeded, sum_by
-from rocfuse.common.errors import RocfuseError, warn
+from rocfuse.common.errors import RocfuseError
 from rocfuse.counts.patterns import PatternCounts
 from rocfuse.counts.roles import Labelling
-from rocfuse.fitting.sides import Sides, plan_for
-from rocfuse.ingest.counting import Counter, class_totals
-from rocfuse.ingest.labels import chance_by_class, check_both_classes, labelled
+from rocfuse.counts.split import Plan
+from rocfuse.ingest.counting import Choice, Counter
+from rocfuse.ingest.labels import chance_by_class, check_both_classes
 from rocfuse.ingest.new_rows import score_table
 from rocfuse.reading.table import Table
 from rocfuse.scorers.ranking import Ranking
@@ -55,33 +53,19 @@ class Rest:
         return Scored(counts, levels)
 
 
-def sampled_sides(
-    table: Table, labelling: Labelling, names: Sequence[str], holdout: Any, needed: int, seed: int
-) -> Sides:
-    totals = class_totals(table, labelling)
-    check_both_classes(*totals)
-    plan = plan_for(holdout, needed)
+def stratified_sample(
+    chosen: Choice, totals: tuple[int, int], plan: Plan | None, seed: int
+) -> PatternCounts:
     held = (plan.negatives(totals[0]), plan.positives(totals[1])) if plan else (0, 0)
     # A sample's size varies by chance, so leave the held-out side some room above its plan.
     chances = [
-        min(SAMPLED, max(n - h - 3 * h**0.5, n / 4)) / n for n, h in zip(totals, held, strict=True)
+        min(SAMPLED, max(total - kept - 3 * kept**0.5, total / 4)) / total
+        for total, kept in zip(totals, held, strict=True)
     ]
     draw = int(seeded(seed, "sample", np.array(totals)).integers(2**30))
-    batches = table.sampled(
-        [*names, labelling.label], labelling.label, chance_by_class(labelling, chances), draw
-    )
-    sample = Counter(labelling, dict(zip(names, names, strict=True))).count(batches)
+    label = chosen.labelling.label
+    chance = chance_by_class(chosen.labelling, chances)
+    batches = chosen.table.sampled([*chosen.names, label], label, chance, draw)
+    sample = Counter(chosen.labelling, {name: name for name in chosen.names}).count(batches)
     check_both_classes(*sample.totals, "The sample")
-    others = totals[0] - sample.totals[0], totals[1] - sample.totals[1]
-    warn(
-        f"The table has too many patterns to hold, so the ranking is fitted on a stratified sample "
-        f"of {sum(sample.totals):,} rows. The other {sum(others):,} are "
-        f"{'held out' if plan else 'unused'}."
-    )
-    sides = Sides(sample, None, list(names), labelling, seed)
-    if plan:
-        return replace(sides, held=Rest(table, labelling, others, sample))
-    if isinstance(holdout, int | float):
-        return replace(sides, unused=others)
-    second, own = labelled(holdout, labelling, None, names)
-    return replace(sides, held=Rest(second, own, class_totals(second, own)), unused=others)
+    return sample

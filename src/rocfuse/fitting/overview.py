@@ -8,7 +8,7 @@ from rocfuse.curve.areas import mean_detection
 from rocfuse.curve.hull import joint_hull
 from rocfuse.curve.sweep import Sweep
 from rocfuse.estimators.alone import level_scores, level_sweep
-from rocfuse.fitting.thresholding import Thresholder
+from rocfuse.fitting.fitted import Fit
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,9 +25,11 @@ class Overview:
         return self.held or self.fitting
 
 
-def overview(full: Thresholder, max_fpr: float) -> Overview:
-    counts, held = full.fitting, full.held_sweep
-    held = held if held and held.fp[-1] and held.tp[-1] else None
+def overview(full: Fit, max_fpr: float) -> Overview:
+    counts = full.fitting
+    held = full.held_sweep
+    if held and not (held.fp[-1] and held.tp[-1]):
+        held = None
     totals = counts.level_totals(counts.mass)
     tables = list(map(level_scores, counts.encoding, totals))
     reach = min(1, max(2 * max_fpr, 1e-3))
@@ -35,9 +37,11 @@ def overview(full: Thresholder, max_fpr: float) -> Overview:
     measured = full.sides.held_levels(full.ranking) if held else totals
     order = sorted(range(len(tables)), key=lambda index: -merits[index])
     singles = {counts.encoding.names[n]: level_sweep(tables[n], measured[n]) for n in order}
-    rows = (
-        "held-out rows" if held else "known probabilities" if full.sides.known else "fitting rows"
-    )
+    own_rows = "known probabilities" if full.sides.known else "fitting rows"
     return Overview(
-        full.ranking.sweep(counts), held, singles, joint_hull(list(singles.values()))[0], rows
+        fitting=full.ranking.sweep(counts),
+        held=held,
+        singles=singles,
+        hull=joint_hull(list(singles.values()))[0],
+        rows="held-out rows" if held else own_rows,
     )

@@ -59,13 +59,14 @@ def _reason(head: Batch, name: str) -> str | None:
         return None if cells.dtype.kind == "b" else "dates"
     column = read_values(head, name)
     numbers = column.numbers[column.numbers == column.numbers]
-    distinct, filled = len(np.unique(numbers)) + len(column.words), (~column.missing()).sum()
+    distinct = len(np.unique(numbers)) + len(column.words)
+    filled = int((~column.missing()).sum())
     whole = bool((numbers == np.floor(numbers)).all())
     graded = not column.with_verdicts_as_numbers().words and bool((np.abs(numbers) <= 5).all())
     if whole and _named_like_an_id(name) and (not graded or distinct == filled > 2):
         return "an id"
     if column.words:
-        return _text_reason(column, distinct, int(filled))
+        return _text_reason(column, distinct, filled)
     if whole and _POSITION.search(name) and len(numbers) and np.median(numbers) > 100:
         return "a position"
     if _DATE_NAME.search(name) and (numbers > 20_000).all():  # spreadsheet days, or Unix time

@@ -2,30 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from rocfuse.common.arrays import Array
+from rocfuse.common.errors import RocfuseError, option, read_option
 from rocfuse.common.parallel import each
+from rocfuse.common.wording import listed, quoted
 from rocfuse.counts.patterns import PatternCounts
-from rocfuse.counts.roles import Labelling
+from rocfuse.counts.roles import ROLES, Labelling
 from rocfuse.counts.tally import TAG, accumulate, tally, untagged
 from rocfuse.encoding.binning import observe, observe_binned
-from rocfuse.encoding.column import Column
-from rocfuse.encoding.detector import Detector
+from rocfuse.encoding.column import VERDICT_WORDS, Column
+from rocfuse.encoding.detector import FEW_LEVELS, Detector
 from rocfuse.encoding.encoding import Encoding
 from rocfuse.encoding.keys import Levels
 from rocfuse.ingest import choosing
-from rocfuse.ingest.labels import Labels, labelled_rows
-from rocfuse.ingest.strays import Strays
-from rocfuse.reading.cells import read_identifiers, read_times, read_values, read_verdicts
+from rocfuse.ingest.labels import LabelledRows, Labels, check_same_positive
+from rocfuse.reading.cells import (
+    cell_text,
+    read_identifiers,
+    read_times,
+    read_values,
+    read_verdicts,
+)
+from rocfuse.reading.frames import MemoryTable
 from rocfuse.reading.table import Batch, Table, TooManyPatternsError
 
 MOST_CELLS = 30_000_000  # patterns times detectors
 MOST_WITH_SCORES = 150_000
 MOST_COLLECTED = 5_000_000
+TAG_READERS = {"identifier": read_identifiers, "time": read_times, "verdict": read_verdicts}
 
 
 @dataclass(frozen=True)
@@ -34,6 +43,15 @@ class Counted:
     names: list[str]
     """The detectors, in the order of the table or of the request."""
     labelling: Labelling
+
+    def beside(self, names: Sequence[str], labelling: Labelling) -> PatternCounts:
+        """For use with other rows, which have these detectors and this labelling."""
+        check_same_positive(labelling.positive, self.labelling.positive)
+        if absent := [name for name in names if name not in self.names]:
+            raise RocfuseError(
+                f"These counts have no detector {listed(map(quoted, absent))}. Count again with it."
+            )
+        return self.counts.only(names)
 
 
 @dataclass(frozen=True)
@@ -50,8 +68,8 @@ def choose(table: Table, labelling: Labelling, detectors: object, exclude: objec
     """The given detectors, or every column that can be one."""
     labelling = located(table, labelling)
     roles = [*labelling.roles().values(), *table.reserved]
-    if detectors is not None and labelling.baseline:  # the current rule may be one of the detectors
-        roles.remove(labelling.baseline)
+    if detectors is not None and labelling.has("baseline"):
+        roles.remove(labelling.columns["baseline"])  # the current rule may be one of the detectors
     names = choosing.candidates(table, detectors, exclude, roles)
     choosing.check_some(names)
     if detectors is not None and not table.streams:
@@ -62,28 +80,44 @@ def choose(table: Table, labelling: Labelling, detectors: object, exclude: objec
         choosing.report_left_out(reasons)
         names = [name for name in names if name not in reasons]
         choosing.check_some(names)
-    return Choice(table, names, labelling, table.streams and choosing.has_scores(head, names))
+    has_scores = table.streams and choosing.has_scores(head, names)
+    return Choice(table, names, labelling, has_scores)
+
+
+def choose_counted(
+    found: Counted, detectors: object, exclude: object, roles: Mapping[str, object]
+) -> Counted:
+    """Like `choose`, for rows that are counted already."""
+    if given := [role for role, column in roles.items() if column is not None]:
+        raise RocfuseError(
+            f"Counts have no rows left for {given[0]}= to apply to. Pass weight= and count= to "
+            "count(); for group= or time=, count the two sides apart and pass one as holdout=."
+        )
+    columns = MemoryTable({name: [] for name in found.names})
+    names = choosing.candidates(columns, detectors, exclude, [])
+    choosing.check_some(names)
+    return Counted(found.counts.only(names), names, found.labelling)
 
 
 def count_chosen(
     chosen: Choice, encoding: Encoding | None = None, *, bounded: bool = False
 ) -> Counted:
     """With `bounded`, a large table with too many patterns raises `TooManyPatternsError`."""
-    table, names, labelling = chosen.table, chosen.names, chosen.labelling
-    most = MOST_COLLECTED
-    if bounded := bounded and table.streams and labelling.roles().keys() == {"label"}:
-        most = (
-            MOST_WITH_SCORES
-            if chosen.has_scores
-            else max(MOST_WITH_SCORES, MOST_CELLS // max(len(names), 10))
-        )
+    table = chosen.table
+    names = chosen.names
+    labelling = chosen.labelling
+    most = None
+    if bounded and table.streams and not labelling.columns:
+        most = MOST_WITH_SCORES
+        if not chosen.has_scores:
+            most = max(MOST_WITH_SCORES, MOST_CELLS // max(len(names), 10))
     if encoding is not None:  # the frozen levels, under this table's spelling of their names
         encoding = Encoding(
             replace(d, name=table.find([d.name])[0]) for d in encoding if table.has(d.name)
         )
     counter = Counter(labelling, dict(zip(names, names, strict=True)), encoding)
-    batches = table.counted([*names, *labelling.roles().values()], most)
-    return Counted(counter.count(batches, most if bounded else None), names, labelling)
+    batches = table.counted([*names, *labelling.roles().values()], most or MOST_COLLECTED)
+    return Counted(counter.count(batches, most), names, labelling)
 
 
 def count_for(table: Table, labelling: Labelling, names: Sequence[str]) -> PatternCounts:
@@ -96,10 +130,11 @@ def count_for(table: Table, labelling: Labelling, names: Sequence[str]) -> Patte
 
 def class_totals(table: Table, labelling: Labelling) -> tuple[int, int]:
     labelling = located(table, labelling)
-    labels, totals = Labels(labelling.label, labelling.positive), np.zeros(2, np.int64)
+    labels = Labels(labelling)
+    totals = np.zeros(2, np.int64)
     for batch in table.counted([labelling.label], 1000):
-        _, positive, cases, _ = labelled_rows(batch, labels, labelling)
-        totals += np.bincount(positive, cases, 2).astype(np.int64)
+        rows = labels.rows(batch)
+        totals += np.bincount(rows.positive, weights=rows.cases, minlength=2).astype(np.int64)
     labels.finish()
     return int(totals[0]), int(totals[1])
 
@@ -107,7 +142,7 @@ def class_totals(table: Table, labelling: Labelling) -> tuple[int, int]:
 def located(table: Table, labelling: Labelling) -> Labelling:
     """The labelling in the table's own spelling."""
     found = {role: table.find([n], f"{role} column")[0] for role, n in labelling.roles().items()}
-    return replace(labelling, **found)
+    return Labelling(label=found.pop("label", ""), positive=labelling.positive, columns=found)
 
 
 class Counter:
@@ -116,9 +151,10 @@ class Counter:
     def __init__(
         self, labelling: Labelling, columns: dict[str, str], encoding: Encoding | None = None
     ) -> None:
-        self._labelling, self._columns = labelling, columns
+        self._labelling = labelling
+        self._columns = columns
         self._frozen = {detector.name: detector for detector in encoding or ()}
-        self._labels = Labels(labelling.label, labelling.positive)
+        self._labels = Labels(labelling)
         self._strays = Strays()
 
     def count(self, batches: Iterator[Batch], most: int | None = None) -> PatternCounts:
@@ -133,11 +169,11 @@ class Counter:
         return untagged(counts.settled() if len(counts) else counts)
 
     def _tally(self, batch: Batch) -> PatternCounts:
-        batch, positive, repeats, weights = labelled_rows(batch, self._labels, self._labelling)
-        observed = each(lambda name: self._observe(batch, name), self._columns, batch.rows)
-        return tally(
-            [*observed, *observed_tags(batch, self._labelling, weights)], positive, repeats
+        rows = self._labels.rows(batch)
+        observed = each(
+            lambda name: self._observe(rows.batch, name), self._columns, rows.batch.rows
         )
+        return tally([*observed, *observed_tags(rows, self._labelling)], rows.positive, rows.cases)
 
     def _observe(self, batch: Batch, name: str) -> tuple[Detector, Levels]:
         if name not in self._frozen and (bits := batch.bits(self._columns[name])) is not None:
@@ -149,14 +185,62 @@ class Counter:
         return observe(name, column)
 
 
-def observed_tags(
-    batch: Batch, labelling: Labelling, weights: Array | None
-) -> list[tuple[Detector, Array]]:
-    tags = {} if weights is None else {"weight": Column(weights)}
-    if labelling.group:
-        tags["group"] = read_identifiers(batch, labelling.group)
-    if labelling.time:
-        tags["time"] = read_times(batch, labelling.time)
-    if labelling.baseline:
-        tags["baseline"] = read_verdicts(batch, labelling.baseline)
+def observed_tags(rows: LabelledRows, labelling: Labelling) -> list[tuple[Detector, Array]]:
+    """The cells that ride along with each case, to be tallied as if they were detectors."""
+    tags = {} if rows.weights is None else {"weight": Column(rows.weights)}
+    for role, name in labelling.columns.items():
+        if kind := ROLES[role].tag:
+            tags[role] = TAG_READERS[kind](rows.batch, name)
     return [observe(TAG + role, column) for role, column in tags.items()]
+
+
+@dataclass(frozen=True)
+class _FirstWord:
+    word: str
+    cell: str
+    is_verdict: bool
+
+
+class Strays:
+    """A stray word among numbers is an error; it never turns a column into categories.
+
+    Notes where words first appear, and judges once the whole column is counted.
+    """
+
+    def __init__(self) -> None:
+        self._first: dict[str, _FirstWord] = {}
+
+    def note(self, batch: Batch, name: str, source: str, column: Column) -> None:
+        if column.word_index is None or column.categorical:
+            return
+        odd = np.array([*(word not in VERDICT_WORDS for word in column.words), False])
+        if name in self._first and not (odd.any() and self._first[name].is_verdict):
+            return
+        suspects = odd[column.word_index] if odd.any() else column.word_index >= 0
+        row = int(suspects.argmax())
+        self._first[name] = _FirstWord(
+            word=column.spellings[column.words[column.word_index[row]]],
+            cell=cell_text(batch, source, row),
+            is_verdict=not odd.any(),
+        )
+
+    def check(self, counts: PatternCounts) -> None:
+        for index, detector in enumerate(counts.encoding):
+            if detector.name not in self._first or not detector.words or not len(detector.values):
+                continue
+            first = self._first[detector.name]
+            if first.is_verdict and np.isin(detector.values, (0, 1)).all():
+                continue  # verdicts, spelled in two ways
+            cases = np.bincount(counts.levels[index], counts.cases.sum(axis=0), detector.size)
+            numbers, words = np.split(cases[: detector.missing_level], [len(detector.values)])
+            if numbers.sum() >= words.sum() or len(numbers) > FEW_LEVELS:
+                raise stray_word(first.cell, detector.name, first.word)
+
+
+def stray_word(cell: str, name: str, word: str) -> RocfuseError:
+    return RocfuseError(
+        f"{cell}, but the column holds numbers. Correct the cell; or pass "
+        f"{read_option('missing', word)} if it means no answer, "
+        f"{read_option('categories', name)} if the "
+        f"values are categories, or {option('exclude', name)} to leave the column out."
+    )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,14 +12,15 @@ import numpy as np
 from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError, option, warn
 from rocfuse.common.wording import counted, listed, number, quoted
-from rocfuse.counts.roles import Labelling
-from rocfuse.encoding.column import VERDICT_WORDS, Column, folded
+from rocfuse.counts.roles import ROLES, Labelling, array_name
+from rocfuse.encoding.column import VERDICT_WORDS, folded
 from rocfuse.reading.cells import read_amounts, read_values
 from rocfuse.reading.frames import WithArrays
 from rocfuse.reading.sources import rows_for
 from rocfuse.reading.table import Batch, Table
 
 Value: TypeAlias = float | str
+MOST_VALUES = 50  # beyond this the column is surely no label, and counting them stops
 
 
 def positive_text(positive: object) -> str | None:
@@ -30,19 +32,62 @@ def positive_text(positive: object) -> str | None:
     return None if positive is None else str(positive)
 
 
+@dataclass(frozen=True, eq=False)
+class LabelledRows:
+    """The rows of a batch that count."""
+
+    batch: Batch
+    positive: Array
+    cases: Array | None
+    weights: Array | None
+
+
 class Labels:
     """Reads a label column batch by batch; `finish` then judges the column as a whole."""
 
-    def __init__(self, name: str, positive: str | None) -> None:
-        self._name, self._given = quoted(name.strip("<>")), positive
-        self._positive = 1.0 if positive is None else _as_value(positive)
+    def __init__(self, labelling: Labelling) -> None:
+        self._labelling = labelling
+        self._name = quoted(labelling.label.strip("<>"))
+        self._given = labelling.positive
+        self._positive = 1.0 if labelling.positive is None else _as_value(labelling.positive)
         self._seen: Counter[Value] = Counter()
         self._spellings: dict[str, str] = {}
-        self.unlabelled, self._odd = 0, ""
+        self._rarest = ""
+        self.unlabelled = 0
 
-    def read(self, column: Column, batch: Batch) -> tuple[Array, Array | None]:
+    def rows(self, batch: Batch) -> LabelledRows:
+        """Without a label column, every row is taken as a negative."""
+        positive = np.zeros(batch.rows, bool)
+        if self._labelling.label:
+            positive, has_label = self.read(batch)
+            if has_label is not None:
+                batch = batch.take(np.flatnonzero(has_label))
+                positive = positive[has_label]
+        cases = self._amounts(batch, "count")
+        if batch.repeats is not None:
+            cases = batch.repeats if cases is None else cases * batch.repeats
+        weights = self._amounts(batch, "weight")
+        zeros = [amounts == 0 for amounts in (cases, weights) if amounts is not None]
+        if not np.any(zeros):
+            return LabelledRows(batch, positive, cases, weights)
+        kept = np.flatnonzero(~np.any(zeros, axis=0))
+        return LabelledRows(
+            batch=batch.take(kept),
+            positive=positive[kept],
+            cases=None if cases is None else cases[kept],
+            weights=None if weights is None else weights[kept],
+        )
+
+    def _amounts(self, batch: Batch, role: str) -> Array | None:
+        if not self._labelling.has(role):
+            return None
+        return read_amounts(batch, self._labelling.columns[role], role)
+
+    def read(self, batch: Batch) -> tuple[Array, Array | None]:
         """Which rows are positive, and which have a label (None if all do)."""
-        numbers, repeats = column.numbers, batch.repeats
+        column = read_values(batch, self._labelling.label)
+        numbers = column.numbers
+        repeats = batch.repeats
         if numbers.dtype.kind == "b":
             ones = int(np.count_nonzero(numbers))
             self._seen += Counter({1.0: ones, 0.0: len(numbers) - ones})
@@ -50,13 +95,13 @@ class Labels:
         values = _number_counts(numbers)
         found = Counter(values)
         found.update(column.word_counts())
-        if repeats is not None and len(found) <= 50:
+        if repeats is not None and len(found) <= MOST_VALUES:
             found = Counter({value: int(repeats[column.holding(value)].sum()) for value in found})
         self._seen += found
         if len(self._seen) > 2 and (rarest := self._seen.most_common()[-1][0]) in found:
-            self._odd = f" The rarest is in {batch.where(int(column.holding(rarest).argmax()))}."
+            self._rarest = f" The rarest is in {batch.where(int(column.holding(rarest).argmax()))}."
         self._spellings |= column.spellings
-        if len(self._seen) > 50:
+        if len(self._seen) > MOST_VALUES:
             raise self._refusal("has more than two values", "Is this the label column?")
         positive = np.zeros(len(column), bool)
         for value in filter(self._is_positive, values):
@@ -77,7 +122,7 @@ class Labels:
     def finish(self) -> None:
         negatives = {_meaning(value) for value in self._seen if not self._is_positive(value)}
         has_positives = any(map(self._is_positive, self._seen))
-        if len(negatives) + has_positives > 2:
+        if len(negatives) > (1 if has_positives else 2):
             advice = "Recode it to two, or empty the cells of the rows that have no label."
             raise self._refusal("has more than two values", advice)
         if self._given is None and not self._usual(negatives):
@@ -106,43 +151,17 @@ class Labels:
             for value, rows in self._seen.most_common()
         )
         return RocfuseError(
-            f"The label column {self._name} {fault}. It has {values}.{self._odd} {advice}"
+            f"The label column {self._name} {fault}. It has {values}.{self._rarest} {advice}"
         )
-
-
-def labelled_rows(
-    batch: Batch, labels: Labels, labelling: Labelling
-) -> tuple[Batch, Array, Array | None, Array | None]:
-    """The rows that count, which of them are positive, and their cases and weights.
-
-    With an empty label name, every row is taken as a negative.
-    """
-    positive, has_label = np.zeros(batch.rows, bool), None
-    if labelling.label:
-        positive, has_label = labels.read(read_values(batch, labelling.label), batch)
-    if has_label is not None:
-        batch, positive = batch.take(np.flatnonzero(has_label)), positive[has_label]
-    cases = read_amounts(batch, labelling.count, "count") if labelling.count else None
-    if batch.repeats is not None:
-        cases = batch.repeats if cases is None else cases * batch.repeats
-    weights = read_amounts(batch, labelling.weight, "weight") if labelling.weight else None
-    zeros = [amounts == 0 for amounts in (cases, weights) if amounts is not None]
-    if not np.any(zeros):
-        return batch, positive, cases, weights
-    kept = np.flatnonzero(~np.any(zeros, axis=0))
-    cases, weights = (None if amounts is None else amounts[kept] for amounts in (cases, weights))
-    return batch.take(kept), positive[kept], cases, weights
 
 
 def chance_by_class(labelling: Labelling, chances: Sequence[float]) -> Callable[[Batch], Array]:
     """For `Table.sampled`: a negative's chance and a positive's. A row with no label has none."""
 
     def chance(batch: Batch) -> Array:
-        labels = Labels(labelling.label, labelling.positive)
-        positive, has_label = labels.read(read_values(batch, labelling.label), batch)
-        return np.asarray(
-            np.where(positive, chances[1], chances[0]) * (1 if has_label is None else has_label)
-        )
+        positive, has_label = Labels(labelling).read(batch)
+        each = np.where(positive, chances[1], chances[0])
+        return each if has_label is None else np.where(has_label, each, 0)
 
     return chance
 
@@ -207,17 +226,19 @@ def labelled(
     New rows need not carry the weights, counts, groups or times that the first ones had.
     """
     given = {role: value for role, value in roles.items() if value is not None}
-    arrays = {role: v for role, v in given.items() if not isinstance(v, str | int | np.integer)}
-    kept = {role: name for role, name in labelling.roles().items() if name != f"<{role}>"}
-    names = {"label": kept.get("label", "label")}
-    names |= {role: str(value) for role, value in given.items() if role not in arrays}
-    table = rows_for(
-        source, detectors, [name for role, name in names.items() if role not in arrays]
-    )
-    names = {
-        r: kept[r] for r in ("weight", "count", "group") if r in kept and table.has(kept[r])
-    } | names
+    named = {role: str(v) for role, v in given.items() if isinstance(v, str | int | np.integer)}
+    arrays = {role: values for role, values in given.items() if role not in named}
+    earlier = {role: name for role, name in labelling.roles().items() if name != array_name(role)}
+    if "label" not in given:
+        named = {"label": earlier.get("label", "label"), **named}
+    table = rows_for(source, detectors, list(named.values()))
+    carried = {
+        role: name
+        for role, name in earlier.items()
+        if role in ROLES and ROLES[role].carried and table.has(name)
+    }
+    columns = carried | named | {role: array_name(role) for role in arrays}
     if arrays:
-        table = WithArrays(table, {f"<{role}>": values for role, values in arrays.items()})
+        table = WithArrays(table, {array_name(role): values for role, values in arrays.items()})
     text = labelling.positive if positive is None else positive_text(positive)
-    return table, Labelling(**names | {role: f"<{role}>" for role in arrays}, positive=text)
+    return table, Labelling.of(positive=text, **columns)

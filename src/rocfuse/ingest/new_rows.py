@@ -1,35 +1,45 @@
-"""New rows become the levels that a frozen encoding knows."""
+"""New rows, put before a frozen encoding and its ranking."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from rocfuse.common.arrays import Array
+from rocfuse.common.errors import RocfuseError, option
 from rocfuse.common.parallel import each
 from rocfuse.counts.patterns import PatternCounts
 from rocfuse.counts.roles import Labelling
 from rocfuse.counts.tally import TAG, accumulate, tally, untagged
-from rocfuse.encoding.binning import observe
+from rocfuse.encoding.binning import check_bins_fit, observe
 from rocfuse.encoding.column import Column
 from rocfuse.encoding.detector import Detector, Unseen, report
 from rocfuse.encoding.encoding import Encoding
-from rocfuse.ingest.counting import located, observed_tags
-from rocfuse.ingest.labels import Labels, chance_by_class, labelled_rows
+from rocfuse.ingest.counting import Counted, located, observed_tags
+from rocfuse.ingest.labels import LabelledRows, Labels, chance_by_class, labelled
 from rocfuse.reading.cells import read_values
 from rocfuse.reading.engines import EngineTable
 from rocfuse.reading.table import Batch, Table, TooManyPatternsError
 from rocfuse.scorers.ranking import Ranking
-from rocfuse.scorers.scored import Scored, level_sums
+from rocfuse.scorers.scored import Scored, level_sums, unseen_in
+
+SCORE = "__rocfuse_score__"
+ENGINE_PATTERNS = 100_000  # up to here, scoring the distinct rows on the driver is the cheaper way
+ENGINE_SCORES = 10_000_000
+SAMPLED = 20_000  # of each class
 
 
 class LevelReader:
     """Encodes batches, and reports unseen values once for the whole table."""
 
     def __init__(self, table: Table, encoding: Encoding, strict: bool = False) -> None:
-        self._table, self._encoding, self._strict = table, encoding, strict
+        self._table = table
+        self._encoding = encoding
+        self._strict = strict
         self.columns = table.find(encoding.names, "detector column")
         self.unseen: Unseen = {name: Counter() for name in encoding.names}
 
@@ -43,17 +53,36 @@ class LevelReader:
 
     def levels(self, batch: Batch) -> list[Array]:
         def encode(pair: tuple[Detector, str]) -> Array:
-            detector, column = pair[0], read_values(batch, pair[1])
+            detector, name = pair
+            column = read_values(batch, name)
             self.unseen[detector.name].update(detector.strangers(column, batch.repeats))
             return detector.encode(column)
 
         return each(encode, zip(self._encoding, self.columns, strict=True), batch.rows)
 
 
-SCORE = "__rocfuse_score__"
-ENGINE_PATTERNS = 100_000  # up to here, scoring the distinct rows on the driver is the cheaper way
-ENGINE_SCORES = 10_000_000
-SAMPLED = 20_000  # of each class
+def score_new(rows: Any, ranking: Ranking, labelling: Labelling, **roles: Any) -> Scored:
+    """The rows are read as the first ones were, but for the roles given here."""
+    encoding = ranking.encoding
+    if not isinstance(rows, Counted):
+        return score_table(*labelled(rows, labelling, detectors=encoding.names, **roles), ranking)
+    counts = rows.beside(encoding.names, labelling)
+    check_bins_fit(encoding, counts.encoding)
+    return replace(Scored.of(ranking, counts), unseen=unseen_in(encoding, counts))
+
+
+def same_rows(a: Sequence[Array], b: Sequence[Array]) -> bool:
+    """Judged by their counts at every level, which other rows match only by a fluke."""
+    return all(map(np.array_equal, a, b))
+
+
+def check_groups_known(labelling: Labelling, scored: Scored) -> None:
+    if labelling.has("group") and not scored.grouped:
+        raise RocfuseError(
+            "The first rows came in groups, and these have none, so they would pass for more "
+            f"evidence than they are. Give their groups with {option('group')}; if each row stands "
+            "alone, give a column that is different in every row."
+        )
 
 
 def score_table(table: Table, labelling: Labelling, ranking: Ranking) -> Scored:
@@ -76,36 +105,29 @@ def _streamed(
     ranking: Ranking,
 ) -> Scored:
     encoding = ranking.encoding
-    reader, labels = LevelReader(table, encoding), Labels(labelling.label, labelling.positive)
+    reader = LevelReader(table, encoding)
+    labels = Labels(labelling)
     totals = [np.zeros((2, size + 1)) for size in encoding.sizes]
 
     def parts() -> Iterator[PatternCounts]:
         for batch in batches([*reader.columns, *labelling.roles().values()]):
-            batch, positive, cases, weights = labelled_rows(batch, labels, labelling)
-            levels = reader.levels(batch)
-            both = np.array([~positive, positive]) * (1 if cases is None else cases)
-            for total, more in zip(totals, level_sums(encoding, levels, both), strict=True):
+            rows = labels.rows(batch)
+            levels = reader.levels(rows.batch)
+            cases = 1 if rows.cases is None else rows.cases
+            by_class = np.array([~rows.positive, rows.positive]) * cases
+            for total, more in zip(totals, level_sums(encoding, levels, by_class), strict=True):
                 total += more
-            yield _tally(ranking.score(levels), batch, labelling, positive, cases, weights)
+            yield _tally(ranking.score(levels), rows, labelling)
 
     counts = accumulate(parts())
     labels.finish()
     return Scored(untagged(counts), totals, reader.unseen, labels.unlabelled)
 
 
-def _tally(
-    scores: Array,
-    batch: Batch,
-    labelling: Labelling,
-    positive: Array,
-    cases: Array | None,
-    weights: Array | None,
-) -> PatternCounts:
-    score, nothing = (
-        observe(TAG + "score", Column(scores)),
-        observe("", Column(np.zeros(batch.rows, bool))),
-    )
-    return tally([nothing, score, *observed_tags(batch, labelling, weights)], positive, cases)
+def _tally(scores: Array, rows: LabelledRows, labelling: Labelling) -> PatternCounts:
+    no_detector = observe("", Column(np.zeros(rows.batch.rows, bool)))
+    score = observe(TAG + "score", Column(scores))
+    return tally([no_detector, score, *observed_tags(rows, labelling)], rows.positive, rows.cases)
 
 
 def _in_engine(table: EngineTable, labelling: Labelling, ranking: Ranking) -> Scored:
@@ -115,20 +137,15 @@ def _in_engine(table: EngineTable, labelling: Labelling, ranking: Ranking) -> Sc
         batches = LevelReader(rows, ranking.encoding).batches()
         return np.concatenate([ranking.score(levels) for _, levels in batches])
 
-    columns, roles = (
-        table.find(ranking.encoding.names, "detector column"),
-        list(labelling.roles().values()),
-    )
+    columns = table.find(ranking.encoding.names, "detector column")
+    roles = list(labelling.roles().values())
     narrow = table.only(columns + roles)
-    (batch,) = narrow.with_computed(SCORE, scores, int, columns, roles).counted(
-        [SCORE, *roles], ENGINE_SCORES
-    )
-    labels = Labels(labelling.label, labelling.positive)
-    batch, positive, cases, weights = labelled_rows(batch, labels, labelling)
+    with_scores = narrow.with_computed(SCORE, scores, int, columns, roles)
+    (batch,) = with_scores.counted([SCORE, *roles], ENGINE_SCORES)
+    labels = Labels(labelling)
+    rows = labels.rows(batch)
     labels.finish()
-    counts = untagged(
-        _tally(np.asarray(batch.cells(SCORE)), batch, labelling, positive, cases, weights)
-    )
+    counts = untagged(_tally(np.asarray(rows.batch.cells(SCORE)), rows, labelling))
     shares = [min(1, SAMPLED / max(total, 1)) for total in counts.totals]
     chance = chance_by_class(labelling, shares) if labelling.label else lambda _: np.array(shares)
     some = _streamed(

@@ -1,9 +1,13 @@
-"""Labelled raw scores, for the analysis of single scores."""
+"""Labelled raw scores, for the analysis of single scores.
+
+No two values are rounded into a tie unless the user is told.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from decimal import Decimal, InvalidOperation
 from typing import Any
 
 import numpy as np
@@ -11,11 +15,22 @@ import numpy as np
 from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError, check_choice, warn
 from rocfuse.common.wording import counted, quoted
-from rocfuse.counts.roles import Labelling
-from rocfuse.ingest.labels import Labels, check_both_classes, labelled_rows
-from rocfuse.ingest.raw_column import Grades, narrowed, read_score
+from rocfuse.counts.roles import Labelling, array_name
+from rocfuse.encoding.column import VERDICT_WORDS, Column
+from rocfuse.ingest.counting import stray_word
+from rocfuse.ingest.labels import Labels, check_both_classes
+from rocfuse.reading.cells import cell_text, parse_text, values_of
 from rocfuse.reading.frames import MemoryTable, where_in_memory
-from rocfuse.reading.table import Batch, Table
+from rocfuse.reading.series import has_huge
+from rocfuse.reading.table import Batch, Cells, Style, Table
+
+
+@dataclass(frozen=True, eq=False)
+class Grades:
+    """Ordered categories, from low to high."""
+
+    names: tuple[str, ...]
+    column: Column
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,9 +48,12 @@ class ScoredRows:
         def part(values: Array | None) -> Array | None:
             return None if values is None else values[kept]
 
-        scores = {name: narrowed(values[kept]) for name, values in self.scores.items()}
         return ScoredRows(
-            self.positive[kept], scores, part(self.cases), part(self.weights), grades=self.grades
+            positive=self.positive[kept],
+            scores={name: _narrowed(values[kept]) for name, values in self.scores.items()},
+            cases=part(self.cases),
+            weights=part(self.weights),
+            grades=self.grades,
         )
 
     def only(self, *names: str) -> ScoredRows:
@@ -67,7 +85,8 @@ class ScoredRows:
         mass = self.case_counts()
         if (weights := self.weights) is not None:
             sides = weights[~self.positive], weights[self.positive]
-            mass = mass if all((side == side[:1]).all() for side in sides) else mass * weights
+            if any((side != side[:1]).any() for side in sides):
+                mass = mass * weights
         return mass * ~self.positive, mass * self.positive
 
     def prevalence(self) -> float:
@@ -89,13 +108,14 @@ def read_scores(
     count: Any = None,
 ) -> ScoredRows:
     """From arrays."""
-    given = {"label": label, "weight": weight, "count": count}
-    roles = {role: f"<{role}>" for role, values in given.items() if values is not None}
-    columns = {"<label>": label, **{name: given[role] for role, name in roles.items()}, **scores}
+    amounts = {"weight": weight, "count": count}
+    roles = {"label": label} | {role: v for role, v in amounts.items() if v is not None}
+    columns = {**{array_name(role): values for role, values in roles.items()}, **scores}
     columns = {
         name: v if hasattr(v, "__len__") else _as_list(name, v) for name, v in columns.items()
     }
-    return scored_rows(MemoryTable(columns), Labelling(**roles, positive=positive), list(scores))
+    labelling = Labelling.of(positive=positive, **{role: array_name(role) for role in roles})
+    return scored_rows(MemoryTable(columns), labelling, list(scores))
 
 
 def _as_list(name: str, values: Any) -> list[Any]:
@@ -107,9 +127,9 @@ def _as_list(name: str, values: Any) -> list[Any]:
 
 
 def scored_rows(table: Table, labelling: Labelling, names: Sequence[str]) -> ScoredRows:
-    labels = Labels(labelling.label, labelling.positive)
+    labels = Labels(labelling)
     parts = [
-        _batch_rows(batch, labels, labelling, names)
+        _batch_rows(batch, labels, names)
         for batch in table.batches([*names, *labelling.roles().values()])
     ]
     labels.finish()
@@ -125,15 +145,94 @@ def _joined(parts: list[ScoredRows]) -> ScoredRows:
 
     scores = {n: np.concatenate([part.scores[n] for part in parts]) for n in parts[0].scores}
     return ScoredRows(
-        join("positive"), scores, join("cases"), join("weights"), grades=parts[0].grades
+        positive=join("positive"),
+        scores=scores,
+        cases=join("cases"),
+        weights=join("weights"),
+        grades=parts[0].grades,
     )
 
 
-def _batch_rows(
-    batch: Batch, labels: Labels, labelling: Labelling, names: Sequence[str]
-) -> ScoredRows:
-    batch, positive, cases, weights = labelled_rows(batch, labels, labelling)
-    read = {name: read_score(batch, name) for name in names}
-    scores = {name: numbers for name, (numbers, _) in read.items()}
-    grades = {name: found for name, (_, found) in read.items() if found}
-    return ScoredRows(positive, scores, cases, weights, batch.where, grades)
+def _batch_rows(batch: Batch, labels: Labels, names: Sequence[str]) -> ScoredRows:
+    rows = labels.rows(batch)
+    read = {name: _read_score(rows.batch, name) for name in names}
+    return ScoredRows(
+        positive=rows.positive,
+        scores={name: numbers for name, (numbers, _) in read.items()},
+        cases=rows.cases,
+        weights=rows.weights,
+        where=rows.batch.where,
+        grades={name: found for name, (_, found) in read.items() if found},
+    )
+
+
+def _read_score(batch: Batch, name: str) -> tuple[Array, Grades | None]:
+    """Numbers; or for ordered categories, each one's place among them."""
+    cells = batch.cells(name)
+    if not isinstance(cells, np.ndarray) and (grades := _grades(batch.style(name))):
+        places = np.where(grades.column.missing(), np.nan, np.arange(len(grades.names)))
+        return cells.replace_strict(grades.names, places.tolist(), default=None).to_numpy(), grades
+    column = values_of(cells, batch, name).with_verdicts_as_numbers()
+    if column.word_index is not None:
+        raise _refusal(batch, name, column)
+    return _unrounded(cells, column.numbers, name), None
+
+
+def _grades(style: Style) -> Grades | None:
+    """Categories that are all numbers or verdicts go by their value instead."""
+    import polars as pl
+
+    if not style.order:
+        return None
+    column = parse_text(pl.Series(style.order, dtype=pl.String), style).with_verdicts_as_numbers()
+    return Grades(style.order, column) if column.words else None
+
+
+def _refusal(batch: Batch, name: str, column: Column) -> RocfuseError:
+    assert column.word_index is not None
+    odd = np.array([*(word not in VERDICT_WORDS for word in column.words), False])
+    row = int(odd[column.word_index].argmax())
+    if np.isnan(column.numbers).all():
+        return RocfuseError(
+            f"{cell_text(batch, name, row)}. A score needs numbers, verdicts or ordered "
+            "categories: declare their order, recode them as numbers, or let combine() rank them."
+        )
+    word = column.spellings[column.words[column.word_index[row]]]
+    return stray_word(cell_text(batch, name, row), name, word)
+
+
+def _unrounded(cells: Cells, numbers: Array, name: str) -> Array:
+    """Only times and huge numbers in text can have lost anything."""
+    if isinstance(cells, np.ndarray):
+        if cells.dtype.kind not in "Mm":
+            return numbers
+        exact: list[object] = cells[~np.isnat(cells)].astype(np.int64).tolist()
+    elif numbers.dtype.kind == "f" and has_huge(numbers):
+        text = cells.filter(numbers == numbers)
+        if not (whole := text.cast(int, strict=False)).has_nulls():
+            numbers = numbers.astype(np.longdouble)  # on most machines it holds 64 bits, and NaN
+            numbers[numbers == numbers] = whole.to_numpy()
+        exact = list(map(_as_decimal, text))
+    else:
+        return numbers
+    if len(set(exact)) > len(np.unique(numbers[numbers == numbers])):
+        warn(
+            f"Some scores in {quoted(name)} differ too finely to tell apart, and count as ties. "
+            "Pass their ranks, or subtract the smallest first."
+        )
+    return numbers
+
+
+def _as_decimal(text: str) -> Decimal | str:
+    try:
+        return Decimal(text)
+    except InvalidOperation:
+        return text
+
+
+def _narrowed(scores: Array) -> Array:
+    """Whole numbers that had to share a type with NaN become integers again once it is gone."""
+    if scores.dtype != np.longdouble or not (np.abs(scores) < 2.0**63).all():
+        return scores
+    whole = scores.astype(np.int64)
+    return whole if (whole == scores).all() else scores

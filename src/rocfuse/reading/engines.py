@@ -93,10 +93,10 @@ class EngineTable(Table):
     ) -> Iterator[Batch]:
         """`chance` must go by a row's label alone."""
         part = self.only(names)
-        for number, (rows, share) in enumerate(part._strata(label, chance)):
+        for number, (rows, share) in enumerate(part.strata(label, chance)):
             yield _collected(engine_hooks.sample(rows, share, seed + number), part.columns)
 
-    def _strata(self, label: str, chance: Callable[[Batch], Array]) -> Iterator[tuple[Lazy, float]]:
+    def strata(self, label: str, chance: Callable[[Batch], Array]) -> Iterator[tuple[Lazy, float]]:
         """The rows of each label, with the share of them to keep."""
         if not label:
             yield self.frame, float(chance(self.head(self.columns))[0])

@@ -15,7 +15,11 @@ from rocfuse.common.wording import printable
 from rocfuse.curve.bootstrap import corners_only
 from rocfuse.curve.sweep import Sweep
 
-BLUE, ORANGE, RED, GREY, DARK = "#0b62c4", "#d97706", "#c2185b", "#b4bac4", "#374151"
+BLUE = "#0b62c4"
+ORANGE = "#d97706"
+RED = "#c2185b"
+GREY = "#b4bac4"
+DARK = "#374151"
 PALETTE = (BLUE, ORANGE, "#15803d", "#7e22ce", "#0e7490", "#92400e", "#65a30d", "#db2777")
 
 
@@ -39,17 +43,16 @@ class Series:
         legend: str | None = None,
     ) -> Series:
         """Thinned to what a screen can show, with most points kept near the origin."""
-        bare, most = corners_only(sweep), 50 if colour == GREY else 600
+        bare = corners_only(sweep)
+        most = 50 if colour == GREY else 600
         marks = np.r_[np.linspace(0, 1, most // 3), np.geomspace(1e-5, 1, most)]
         ends = [
             np.searchsorted(bare.fpr, marks, side).clip(0, len(bare.fpr) - 1)
             for side in ("left", "right")
         ]
-        kept = (
-            np.arange(len(bare.fpr))
-            if len(bare.fpr) < most
-            else np.unique(np.r_[ends[0], ends[1], (ends[1] - 1).clip(0)])
-        )
+        kept = np.arange(len(bare.fpr))
+        if len(kept) >= most:
+            kept = np.unique(np.r_[ends[0], ends[1], (ends[1] - 1).clip(0)])
         return cls(name, bare.fpr[kept], bare.tpr[kept], colour, dash, legend)
 
 
@@ -64,7 +67,8 @@ def chart(series: list[Series], zoom: float) -> Any:
         toolbar_location="above",
         sizing_mode="stretch_both",
     )
-    plot.toolbar.logo, plot.toolbar.active_drag = None, None  # a finger must still scroll the page
+    plot.toolbar.logo = None
+    plot.toolbar.active_drag = None  # a finger must still scroll the page
     plot.axis.axis_label_text_font_style = "normal"
     plot.axis.formatter = NumeralTickFormatter(format="0.[000]%")
     plot.line([0, 1], [0, 1], color=GREY, line_dash="dotted")
@@ -87,5 +91,7 @@ def _draw(plot: Any, series: Series) -> Any:
     }
     if series.dash == "point":
         return plot.scatter("x", "y", size=11, **common)
-    width = 1 if series.colour == GREY else 2.5 if series.dash == "solid" else 1.5
+    width = 2.5 if series.dash == "solid" else 1.5
+    if series.colour == GREY:
+        width = 1
     return plot.line("x", "y", line_dash=series.dash, line_width=width, **common)

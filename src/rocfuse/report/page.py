@@ -46,13 +46,8 @@ class Browser:
         order = np.lexsort((-self.tpr, self.fpr))
         best = np.maximum.accumulate(self.tpr[order])
         kept = order[np.r_[True, best[1:] > best[:-1]]]
-        kept = kept[
-            np.unique(
-                np.linspace(0, len(kept) - 1, MAX_POINTS // (2 if self.label else 1))
-                .round()
-                .astype(int)
-            )
-        ]
+        most = MAX_POINTS // 2 if self.label else MAX_POINTS
+        kept = kept[np.unique(np.linspace(0, len(kept) - 1, most).round().astype(int))]
         labels = [printable(self.label(point)) for point in kept] if self.label else None
         return {
             "fpr": self.fpr[kept].tolist(),
@@ -78,9 +73,8 @@ class Page:
         environment = Environment(
             autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
         )
-        environment.policies["json.dumps_kwargs"] = {
-            "allow_nan": False
-        }  # Bokeh needs keys unsorted
+        # The default policy sorts keys, and Bokeh needs them in its own order.
+        environment.policies["json.dumps_kwargs"] = {"allow_nan": False}
         environment.filters["text"] = _clipped
         zoom = float(np.clip(4 * self.browser.budget, 0.002, 1))
         return environment.from_string(files.joinpath("page.html").read_text("utf-8")).render(

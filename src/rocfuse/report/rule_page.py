@@ -7,13 +7,14 @@ import shlex
 
 import numpy as np
 
-from rocfuse.api.combination import Combination
+from rocfuse.certificate.costs import Costs
 from rocfuse.common.errors import RocfuseError
 from rocfuse.common.wording import percent, points, printable
 from rocfuse.curve.areas import area
 from rocfuse.curve.bootstrap import tpr_at
 from rocfuse.estimators.short.candidates import Candidates
 from rocfuse.export.sql import to_sql
+from rocfuse.fitting.fitted import Fit
 from rocfuse.fitting.overview import Overview, overview
 from rocfuse.fitting.sides import Sides
 from rocfuse.report.chart import BLUE, DARK, ORANGE, RED, Series
@@ -27,48 +28,49 @@ WEIGHED_DETECTORS = 60
 SHORT_SQL = 8000
 
 
-def rule_page(combination: Combination, record: Record, command: str | None = None) -> Page:
-    sides, aim = combination._sides, record.aim
-    budget = aim.max_fpr if aim and aim.max_fpr else max(record.fpr, 0.01)
-    view = overview(combination._full, budget)
+def rule_page(fit: Fit, record: Record, command: str | None = None) -> Page:
+    sides = fit.sides
+    aim = record.aim
+    budget = aim.budget if aim and aim.budget else max(record.fpr, 0.01)
+    view = overview(fit, budget)
     prevalence = aim.prevalence if aim and aim.prevalence else sides.prevalence
-    prevalence = 0.5 if math.isnan(prevalence) else prevalence
-    costs = (
-        (aim.false_alarm_cost or 0, aim.miss_cost or 0)
-        if aim and aim.miss_cost is not None
-        else None
-    )
+    if math.isnan(prevalence):
+        prevalence = 0.5
     opening = [
         _rule_section(record),
         _catch_section(record, view, sides, prevalence),
         _guarantee_section(record),
     ]
     browser = Browser(
-        view.shown.fpr,
-        view.shown.tpr,
-        view.rows,
-        command or fit_command(sides),
-        budget,
-        prevalence,
-        costs,
+        fpr=view.shown.fpr,
+        tpr=view.shown.tpr,
+        rows=view.rows,
+        command=command or fit_command(sides),
+        budget=budget,
+        prevalence=prevalence,
+        costs=(aim.false_alarm_cost, aim.miss_cost) if isinstance(aim, Costs) else None,
     )
     details = [
         _evidence_section(sides, record),
         _detector_section(sides, view, budget),
-        Section("How it was made", [" ".join(str(combination).split("\n"))]),
-        warnings_section(combination._notes),
+        Section("How it was made", [" ".join(str(fit).split("\n"))]),
+        warnings_section(list(fit.notes)),
         _sql_section(record),
     ]
-    tpr, fpr = percent(record.tpr), percent(record.fpr)
-    title = f"The rule catches {tpr} of positives, with {fpr} false alarms"
+    title = (
+        f"The rule catches {percent(record.tpr)} of positives, with {percent(record.fpr)} false "
+        "alarms"
+    )
     return Page(title, opening, _series(view, record, sides), browser, details)
 
 
 def fit_command(sides: Sides) -> str:
     """For a page made in Python, where the file's name is not known."""
-    given = {role: name.strip("<>") for role, name in vars(sides.labelling).items() if name}
-    given |= {"seed": str(sides.seed)} if sides.seed else {}
-    given |= {"detectors": ",".join(sides.names)} if len(sides.names) <= 12 else {}
+    given = {role: name.strip("<>") for role, name in sides.labelling.to_json().items() if name}
+    if sides.seed:
+        given["seed"] = str(sides.seed)
+    if len(sides.names) <= 12:
+        given["detectors"] = ",".join(sides.names)
     return "rocfuse fit FILE " + " ".join(
         f"--{flag} {shlex.quote(value)}" for flag, value in given.items()
     )
@@ -88,7 +90,8 @@ def _rule_section(record: Record) -> Section:
 
 def _catch_section(record: Record, view: Overview, sides: Sides, prevalence: float) -> Section:
     name, single = next(iter(view.singles.items()))
-    alone, text = float(tpr_at(single, record.fpr)), [record.rates_text()]
+    alone = float(tpr_at(single, record.fpr))
+    text = [record.rates_text()]
     rows = [("This rule", record.fpr, record.tpr), (f"{name} alone", record.fpr, alone)]
     if not math.isnan(gain := record.tpr - alone):
         more = f"{abs(gain) * prevalence * 10_000:,.0f} {'more' if gain >= 0 else 'fewer'}"
@@ -101,17 +104,11 @@ def _catch_section(record: Record, view: Overview, sides: Sides, prevalence: flo
         )
     if (baseline := sides.baseline_rates()) is not None:
         rows.append(("Your current rule", *baseline))
-    cells = [
-        [
-            who,
-            *(
-                f"{10_000 * share:,.0f}"
-                for share in (prevalence * tpr, prevalence * (1 - tpr), (1 - prevalence) * fpr)
-            ),
-        ]
-        for who, fpr, tpr in rows
-        if not math.isnan(fpr + tpr)
-    ]
+    cells = []
+    for who, fpr, tpr in rows:
+        shares = prevalence * tpr, prevalence * (1 - tpr), (1 - prevalence) * fpr
+        if not math.isnan(fpr + tpr):
+            cells.append([who, *(f"{10_000 * share:,.0f}" for share in shares)])
     return Section(
         "What it catches",
         [*text, *record.notes],
@@ -121,7 +118,8 @@ def _catch_section(record: Record, view: Overview, sides: Sides, prevalence: flo
 
 
 def _guarantee_section(record: Record) -> Section:
-    bounds, lines = record.certificate, record.guarantee_lines()
+    bounds = record.certificate
+    lines = record.guarantee_lines()
     if bounds is None:
         return Section(
             "The guarantee", lines or ["The probabilities are known, so the rates are exact."]
@@ -193,10 +191,9 @@ def _detector_section(sides: Sides, view: Overview, budget: float) -> Section:
     }
     text = [f"Each detector alone is measured on the {view.rows}."]
     if len(rows) > WEIGHED_DETECTORS or not sides.can_resample:
-        text.append("For what each adds to the others, run: rocfuse select" * sides.can_resample)
-        return Section(
-            "What each detector adds", list(filter(None, text)), header, list(rows.values())
-        )
+        if sides.can_resample:
+            text.append("For what each adds to the others, run: rocfuse select")
+        return Section("What each detector adds", text, header, list(rows.values()))
     text.append(
         "What it adds is the detection lost when it alone is left out, cross-validated on the "
         "fitting rows. Detectors that copy each other each seem to add nothing."

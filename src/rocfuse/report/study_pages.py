@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rocfuse.api.comparison import Comparison
-from rocfuse.api.curve import Curve
+from rocfuse.analysis.roc_curve import Roc
 from rocfuse.common.wording import percent
+from rocfuse.fitting.comparing import Standings
 from rocfuse.report.chart import DARK, GREY, PALETTE, Series
 from rocfuse.report.page import Browser, Page, Section, warnings_section
 from rocfuse.report.rule_page import DRAWN_DETECTORS, fit_command
@@ -17,9 +17,10 @@ from rocfuse.studies.contest import GRID
 from rocfuse.studies.rivals import DEFAULT
 
 
-def comparison_page(comparison: Comparison, command: str | None = None) -> Page:
-    sides, curves = comparison._sides, comparison._curves
-    order = [DEFAULT, *(name for name in comparison.results if name != DEFAULT)]
+def comparison_page(standings: Standings, command: str | None = None) -> Page:
+    sides = standings.sides
+    curves = standings.curves
+    order = [DEFAULT, *(name for name in standings.results if name != DEFAULT)]
     series = [
         Series(name, GRID, curves[name], PALETTE[place])
         if place < 5
@@ -27,20 +28,24 @@ def comparison_page(comparison: Comparison, command: str | None = None) -> Page:
         for place, name in enumerate(order)
     ]
     prevalence = 0.5 if math.isnan(sides.prevalence) else sides.prevalence
-    rows = "mean curve of rocfuse's default on unseen rows"
     browser = Browser(
-        GRID, curves[DEFAULT], rows, command or fit_command(sides), comparison.max_fpr, prevalence
+        fpr=GRID,
+        tpr=curves[DEFAULT],
+        rows="mean curve of rocfuse's default on unseen rows",
+        command=command or fit_command(sides),
+        budget=standings.max_fpr,
+        prevalence=prevalence,
     )
     opening = [
-        Section("In short", [comparison.conclusion]),
-        Section("Every method", [comparison._caption()], *comparison._table()),
+        Section("In short", [standings.conclusion()]),
+        Section("Every method", [standings.caption()], *standings.table()),
     ]
-    title = f"Ways to combine these detectors, at {percent(comparison.max_fpr)} false alarms"
-    return Page(title, opening, series, browser, [warnings_section(comparison._notes)])
+    title = f"Ways to combine these detectors, at {percent(standings.max_fpr)} false alarms"
+    return Page(title, opening, series, browser, [warnings_section(standings.notes)])
 
 
 def scores_page(
-    curves: Sequence[Curve],
+    curves: Sequence[Roc],
     tables: list[Section],
     command: str,
     budget: float | None,
@@ -49,39 +54,31 @@ def scores_page(
     """`tables` are what the command prints."""
     ranked = sorted(curves, key=lambda curve: -curve.auc)[:DRAWN_DETECTORS]
     series = [
-        Series.of(c.name, c._sweep, PALETTE[n])
+        Series.of(c.name, c.sweep, PALETTE[n])
         if n < len(PALETTE)
-        else Series.of(c.name, c._sweep, GREY, legend="the other scores")
+        else Series.of(c.name, c.sweep, GREY, legend="the other scores")
         for n, c in enumerate(ranked)
     ]
-    series.append(Series.of("their hull", curves[0].hull(curves[1:])._sweep, DARK, "dashed"))
-    fpr, tpr = (
-        np.concatenate([getattr(curve, rate) for curve in curves]) for rate in ("fpr", "tpr")
-    )
+    series.append(Series.of("their hull", curves[0].hull(curves[1:]).sweep, DARK, "dashed"))
     browser = Browser(
-        fpr,
-        tpr,
-        "table's own rows",
-        command,
-        budget or 0.1,
-        curves[0]._prevalence,
+        fpr=np.concatenate([curve.sweep.fpr for curve in curves]),
+        tpr=np.concatenate([curve.sweep.tpr for curve in curves]),
+        rows="table's own rows",
+        command=command,
+        budget=budget or 0.1,
+        prevalence=curves[0].prevalence,
         label=lambda point: _label(curves, point),
     )
-    title = f"{ranked[0].name[:80]} has the largest area under its curve, {ranked[0].auc:.3f}"
-    return Page(
-        title if len(curves) > 1 else title.replace("the largest area", "an area"),
-        tables[:1],
-        series,
-        browser,
-        [*tables[1:], warnings_section(notes)],
-    )
+    area = "the largest area" if len(curves) > 1 else "an area"
+    title = f"{ranked[0].name[:80]} has {area} under its curve, {ranked[0].auc:.3f}"
+    return Page(title, tables[:1], series, browser, [*tables[1:], warnings_section(notes)])
 
 
-def _label(curves: Sequence[Curve], point: int) -> str:
+def _label(curves: Sequence[Roc], point: int) -> str:
     for curve in curves:
-        if point < len(curve.fpr):
+        if point < len(curve.sweep.fpr):
             break
-        point -= len(curve.fpr)
+        point -= len(curve.sweep.fpr)
     if not point:
         return "never alarm"
     value = curve.thresholds[point].item()

@@ -8,7 +8,8 @@ from textwrap import wrap
 
 import numpy as np
 
-from rocfuse.certificate.aims import Aim
+from rocfuse.certificate.aim import Aim
+from rocfuse.certificate.aims import aim_from
 from rocfuse.certificate.certificate import VOID_IF, Certificate
 from rocfuse.common.arrays import Array
 from rocfuse.common.documents import Document, require, strict
@@ -25,9 +26,10 @@ SOURCES = {
     "new": "On new rows (unseen in making the rule)",
     "known": "Exactly, from the known probabilities",
 }
+GROUP_AVERAGES = "These rates are averages over groups, in which a large group counts as one."
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Record:
     decision: Decision
     text: str
@@ -51,14 +53,14 @@ class Record:
             "tpr": strict(self.tpr),
             "measured_on": self.measured_on,
             "certificate": self.certificate and asdict(self.certificate),
-            "aim": self.aim and {k: v for k, v in asdict(self.aim).items() if v is not None},
+            "aim": self.aim and self.aim.options(),
             "method": self.method,
             "notes": list(self.notes),
         }
 
     def to_json(self) -> Document:
         return self.summary() | {
-            "labelling": asdict(self.labelling),
+            "labelling": self.labelling.to_json(),
             "seed": self.seed,
             "profile": self.profile.to_json(),
             "decision": self.decision.to_json(),
@@ -70,18 +72,18 @@ class Record:
         require(entry["measured_on"] in SOURCES, "measured_on")
         fpr, tpr = (math.nan if entry[key] is None else float(entry[key]) for key in ("fpr", "tpr"))
         return cls(
-            decision,
-            str(entry["text"]),
-            entry["aim"] and Aim(**entry["aim"]),
-            fpr,
-            tpr,
-            entry["measured_on"],
-            entry["certificate"] and Certificate(**entry["certificate"]),
-            Labelling.from_json(entry["labelling"]),
-            Profile.from_json(entry["profile"], decision.ranking.encoding),
-            str(entry["method"]),
-            int(entry["seed"]),
-            tuple(map(str, entry["notes"])),
+            decision=decision,
+            text=str(entry["text"]),
+            aim=entry["aim"] and aim_from(**entry["aim"]),
+            fpr=fpr,
+            tpr=tpr,
+            measured_on=entry["measured_on"],
+            certificate=entry["certificate"] and Certificate(**entry["certificate"]),
+            labelling=Labelling.from_json(entry["labelling"]),
+            profile=Profile.from_json(entry["profile"], decision.ranking.encoding),
+            method=str(entry["method"]),
+            seed=int(entry["seed"]),
+            notes=tuple(map(str, entry["notes"])),
         )
 
     def rates_text(self) -> str:
@@ -130,16 +132,22 @@ class Profile:
     @classmethod
     def of(cls, decision: Decision, scored: Scored, other: PatternCounts | None = None) -> Profile:
         """`scored` holds the rows that set the threshold, and `other` any further ones."""
-        counts, levels = scored.counts, scored.levels
+        levels = scored.levels
         if other is not None:
             levels = list(map(np.add, levels, level_counts(decision.ranking.encoding, other)))
-        mass = counts.cases if any(counts.totals) else counts.mass
+        are_cases = any(scored.counts.totals)
+        mass = scored.counts.cases if are_cases else scored.counts.mass
+        present = mass.sum(axis=1) > 0
+        sizes = mass.sum(axis=1)[present]
+        alarms = (mass @ decision.probability_of(scored.scores))[present]
         # The split may hold out more of one class, so weigh each as the whole table does.
-        sizes = mass.sum(axis=1)
-        shares = levels[0].sum(axis=1)[sizes > 0]
-        shares, alarms = shares / shares.sum(), mass @ decision.probability_of(scored.scores)
-        worth = int((sizes[sizes > 0] / shares).min()) if any(counts.totals) else 0
-        return cls(tuple(levels), float(shares @ (alarms[sizes > 0] / sizes[sizes > 0])), worth)
+        shares = levels[0].sum(axis=1)[present]
+        shares = shares / shares.sum()
+        return cls(
+            levels=tuple(levels),
+            alarm_rate=float(shares @ (alarms / sizes)),
+            alarm_cases=int((sizes / shares).min()) if are_cases else 0,
+        )
 
     def to_json(self) -> Document:
         levels = [t.tolist() if (t % 1).any() else t.astype(int).tolist() for t in self.levels]

@@ -108,12 +108,12 @@ class Ranking:
                 levels.append(Operation("iflt", (found, zero, Constant(stand_in.level), found)))
                 loss = Operation("iflt", (found, zero, Constant(stand_in.handicap), zero))
                 losses[loss] = stand_in.handicap
-        score = ranking._lowered_known(tuple(levels), thresholds, list(losses.values()))
+        score = ranking.lowered_known(tuple(levels), thresholds, list(losses.values()))
         if losses:
             score = Operation("sub", (score, Sum(tuple(losses))))
         return tuple(levels), score
 
-    def _lowered_known(
+    def lowered_known(
         self, levels: tuple[Step, ...], thresholds: list[int], handicaps: list[int]
     ) -> Step:
         """Lists the fewest patterns, under the fewest scores, that leave every verdict as it is."""

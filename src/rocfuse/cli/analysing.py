@@ -8,12 +8,13 @@ from itertools import combinations
 
 import numpy as np
 
+from rocfuse.analysis.operating import OperatingPoint, best_point
+from rocfuse.analysis.raw_curves import BestRanges, paired_test, ranges_of, raw_curve
+from rocfuse.analysis.roc_curve import Roc
 from rocfuse.api.curve import Curve
-from rocfuse.api.operating import best_point
 from rocfuse.api.point import Point
-from rocfuse.api.roc import best_ranges, curve_of, paired_test
-from rocfuse.certificate.aims import Aim
-from rocfuse.certificate.thresholds import merit
+from rocfuse.certificate.aim import Aim
+from rocfuse.certificate.aims import AIM_OPTIONS, aim_from
 from rocfuse.cli.roc_text import point_text, tables
 from rocfuse.cli.shared import (
     AIMS,
@@ -38,7 +39,7 @@ from rocfuse.reading.table import Table
 ALL_PAIRS = 5  # with more scores than this, each is tested against the best only
 
 
-def run(options: Namespace) -> int:
+def run_roc(options: Namespace) -> int:
     check_outputs(options)
     with recording() as notes:
         curves, point, result = _analyse(options)
@@ -49,25 +50,32 @@ def run(options: Namespace) -> int:
     return 0
 
 
-def _analyse(options: Namespace) -> tuple[dict[str, Curve], Point | None, Document]:
-    wants_point = options.output or any(pick(options, *AIMS[:-1]).values()) or options.max_fpr == 0
-    aim = Aim(**pick(options, *AIMS)) if wants_point else None
+def _analyse(options: Namespace) -> tuple[dict[str, Roc], OperatingPoint | None, Document]:
+    wants_point = (
+        options.output or any(pick(options, *AIM_OPTIONS).values()) or options.max_fpr == 0
+    )
+    aim = aim_from(**pick(options, *AIMS)) if wants_point else None
     source = open_table(options)
-    labelling = located(source, Labelling(**pick(options, "label", "positive", "weight", "count")))
+    labelling = located(
+        source, Labelling.of(**pick(options, "label", "positive", "weight", "count"))
+    )
     rows = scored_rows(source, labelling, _score_names(source, labelling, options))
-    rows = rows if options.score else _usable(rows)
+    if not options.score:
+        rows = _usable(rows)
     lower = source.find(column_list(options.lower, source) or [])
     lowers = {name: name in lower or options.direction == "lower" for name in rows.scores}
     curves = {
-        name: curve_of(rows.only(name), labelling, lowers[name], options.nan) for name in lowers
+        name: raw_curve(rows.only(name), labelling, lowers[name], options.nan) for name in lowers
     }
-    first, *others = curves.values()
-    joint = first.hull(*others) if others and options.randomize else None
-    point = _best(joint, curves, aim.at(rows.prevalence()), options.randomize) if aim else None
+    point = None
+    if aim is not None:
+        point = _best(list(curves.values()), aim.at(rows.prevalence()), options.randomize)
     result = {
         "rows": int(rows.case_counts().sum()),
         "positives": int(rows.case_counts()[rows.positive].sum()),
-        "scores": {n: _summary(c, rows.only(n), lowers[n], options) for n, c in curves.items()},
+        "scores": {
+            n: _summary(Curve(c), rows.only(n), lowers[n], options) for n, c in curves.items()
+        },
         "comparisons": _comparisons(rows, curves, lowers),
     }
     return curves, point, result
@@ -83,9 +91,8 @@ def _score_names(source: Table, labelling: Labelling, options: Namespace) -> lis
         reasons = choosing.unusable(head, names)
         for name in names:
             column = read_values(head, name).with_verdicts_as_numbers()
-            if sum(column.word_counts().values()) > np.count_nonzero(
-                column.numbers == column.numbers
-            ):
+            numbers = np.count_nonzero(column.numbers == column.numbers)
+            if sum(column.word_counts().values()) > numbers:
                 reasons.setdefault(name, "categories")
         choosing.report_left_out(reasons, "score")
         names = [name for name in names if name not in reasons]
@@ -108,12 +115,19 @@ def _usable(rows: ScoredRows) -> ScoredRows:
     return rows.only(*names)
 
 
-def _best(joint: Curve | None, curves: dict[str, Curve], aim: Aim, randomize: bool) -> Point:
-    if joint is not None:
-        return best_point(joint, aim, randomize)
-    return best_point(
-        max(curves.values(), key=lambda curve: merit(curve._sweep, aim)), aim, randomize
-    )
+def _best(curves: list[Roc], aim: Aim, randomize: bool) -> OperatingPoint:
+    first, *others = curves
+    if others and randomize:
+        return best_point(first.hull(others), aim, randomize)
+
+    def merit(curve: Roc) -> tuple[float, float]:
+        try:
+            cut = aim.measured_cut(curve.sweep, randomize=False)
+        except RocfuseError:  # this score cannot meet the aim, though another may
+            return -np.inf, -np.inf
+        return aim.merit(cut.fpr, cut.tpr)
+
+    return best_point(max(curves, key=merit), aim, randomize)
 
 
 def _summary(curve: Curve, rows: ScoredRows, lower: bool, options: Namespace) -> Document:
@@ -135,7 +149,7 @@ def _summary(curve: Curve, rows: ScoredRows, lower: bool, options: Namespace) ->
 
 
 def _comparisons(
-    rows: ScoredRows, curves: dict[str, Curve], lowers: dict[str, bool]
+    rows: ScoredRows, curves: dict[str, Roc], lowers: dict[str, bool]
 ) -> list[Document]:
     best = max(curves, key=lambda name: curves[name].auc)
     pairs = (
@@ -155,7 +169,7 @@ def _comparisons(
     return found
 
 
-def _write_files(options: Namespace, curves: dict[str, Curve], point: Point | None) -> None:
+def _write_files(options: Namespace, curves: dict[str, Roc], point: OperatingPoint | None) -> None:
     if options.plot:
         from rocfuse import plots
 
@@ -164,13 +178,14 @@ def _write_files(options: Namespace, curves: dict[str, Curve], point: Point | No
             plots.draw(list(curves.values()), plots.off_screen(), point=point, **view), options.plot
         )
     if point is not None and options.output:
-        save_rule(point.rule(), options.output)
+        save_rule(Point(point).rule(), options.output)
 
 
 def _print(
-    options: Namespace, curves: dict[str, Curve], point: Point | None, result: Document
+    options: Namespace, curves: dict[str, Roc], point: OperatingPoint | None, result: Document
 ) -> None:
-    ranges, chosen = best_ranges(curves), point and _point_summary(point)
+    ranges = _ranges(curves)
+    chosen = None if point is None else _point_summary(point)
     if options.json:
         leads = {
             key: [lead | {"high": strict(lead["high"])} for lead in found]
@@ -186,12 +201,12 @@ def _print(
 
 
 def _write_report(
-    options: Namespace, curves: dict[str, Curve], result: Document, notes: list[str]
+    options: Namespace, curves: dict[str, Roc], result: Document, notes: list[str]
 ) -> None:
     from rocfuse.report.page import Section
     from rocfuse.report.study_pages import scores_page
 
-    found = tables(result, best_ranges(curves), options.partial)
+    found = tables(result, _ranges(curves), options.partial)
     sections = [Section(title, [caption], header, rows) for title, caption, header, rows in found]
     command = fit_command(options, detectors=options.score)
     scores_page(list(curves.values()), sections, command, options.max_fpr, notes).save(
@@ -199,8 +214,13 @@ def _write_report(
     )
 
 
-def _point_summary(point: Point) -> Document:
-    exact = point._curve._sweep.counted
+def _ranges(curves: dict[str, Roc]) -> BestRanges:
+    return ranges_of(list(curves), [curve.sweep for curve in curves.values()])
+
+
+def _point_summary(chosen: OperatingPoint) -> Document:
+    exact = chosen.curve.sweep.counted
+    point = Point(chosen)
     return {
         "text": point.rule().text,
         "fpr": point.fpr,

@@ -15,7 +15,7 @@ from rocfuse.counts.patterns import PatternCounts
 from rocfuse.counts.roles import Labelling
 from rocfuse.curve.sweep import Sweep
 from rocfuse.encoding.column import Column
-from rocfuse.ingest.raw_column import Grades
+from rocfuse.ingest.raw_outputs import Grades
 from rocfuse.rule import one_detector
 from rocfuse.rule.decision import Decision
 from rocfuse.rule.logic import name_of
@@ -76,9 +76,8 @@ class RankedRows:
         return self._made(Decision.at(self.ranking, cut))
 
     def _made(self, decision: Decision) -> Made:
-        return Made(
-            decision, rule_text(decision, self.fitting), Profile.of(decision, self.scored())
-        )
+        text = rule_text(decision, self.fitting)
+        return Made(decision, text, Profile.of(decision, self.scored()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,10 +132,13 @@ class RawScore:
     def make_certified(self, cut: Cut) -> Made:
         assert cut.score is not None
         edges = np.array([cut.score])
-        edges = edges if edges.dtype.kind == "f" else one_detector.widened(edges)
+        if edges.dtype.kind != "f":
+            edges = one_detector.widened(edges)
         missing = None if len(self.numbers) == len(self.raw.scores) else 0.0
         if cut.score != cut.score:
-            edges, chances, missing = edges[:0], [1.0], cut.gamma
+            edges = edges[:0]
+            chances = [1.0]
+            missing = cut.gamma
         elif cut.gamma in (0, 1):
             chances = [1.0, 0.0]
         else:
@@ -163,7 +165,8 @@ class RawScore:
         totals = np.array([np.bincount(levels, side, detector.size + 1) for side in sides])
         chance = decision.probability([np.arange(detector.size)])
         cases = int(totals.sum()) if self.raw.counted else 0
-        profile = Profile((totals,), float(chance @ totals.sum(axis=0)[:-1] / totals.sum()), cases)
+        alarm_rate = float(chance @ totals.sum(axis=0)[:-1] / totals.sum())
+        profile = Profile(levels=(totals,), alarm_rate=alarm_rate, alarm_cases=cases)
         stretches = len(detector.values) // 2
         text = logic_text(decision) or f"{name_of(detector)} is in one of about {stretches} ranges"
         return Made(decision, text, profile)
@@ -204,9 +207,9 @@ class JointHull:
         decision = one_detector.mixed(a.decision, b.decision, share)
         levels = {origins[0].name: a.profile.levels[0], origins[1].name: b.profile.levels[0]}
         profile = Profile(
-            tuple(levels[name] for name in decision.ranking.encoding.names),
-            (1 - share) * a.profile.alarm_rate + share * b.profile.alarm_rate,
-            a.profile.alarm_cases,
+            levels=tuple(levels[name] for name in decision.ranking.encoding.names),
+            alarm_rate=(1 - share) * a.profile.alarm_rate + share * b.profile.alarm_rate,
+            alarm_cases=a.profile.alarm_cases,
         )
         text = f"with probability {1 - share:.6g} use ({a.text}), and else use ({b.text})"
         return Made(decision, text, profile)

@@ -7,7 +7,6 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from rocfuse.api.predicting import Predictor
 from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError
 from rocfuse.reading import engine_hooks
@@ -16,15 +15,16 @@ from rocfuse.reading.engines import EngineTable, engine_table
 from rocfuse.reading.frames import memory_table
 from rocfuse.reading.table import Table
 from rocfuse.rule.record import Record
+from rocfuse.serving.predicting import Predictor
 
 AS_SQL = 5000  # comparisons; past this, planning the SQL takes longer than running Python
 
 
 def apply(record: Record, frame: Any, column: str | None, ids: str | None) -> Any:
-    decision, lazy = record.decision, engine_table(frame)
-    chances = (
-        decision.randomized and ids is None
-    )  # a lazy frame would toss its coins anew each time
+    decision = record.decision
+    lazy = engine_table(frame)
+    # Without ids to draw from, a lazy frame would toss its coins anew each time it ran.
+    chances = decision.randomized and ids is None
     column = column or ("alarm_probability" if chances else "alarm")
     table = lazy or memory_table(frame)
     table.check_unused(column)
@@ -33,20 +33,16 @@ def apply(record: Record, frame: Any, column: str | None, ids: str | None) -> An
 
     def compute(rows: Table) -> Array:
         predictor = Predictor(record, rows, ids=ids)
-        return np.concatenate(
-            [v for _, v in (predictor.probabilities() if chances else predictor.verdicts())]
-        )
+        batches = predictor.probabilities() if chances else predictor.verdicts()
+        return np.concatenate([values for _, values in batches])
 
     if lazy is None:
         return _eagerly(frame, column, compute(table))
-    if (
-        chances == decision.randomized
-        and (result := _in_sql(record, lazy, columns, column)) is not None
-    ):
+    draws = decision.randomized and not chances
+    if not draws and (result := _in_sql(record, lazy, columns, column)) is not None:
         return result
-    return lazy.with_computed(
-        column, compute, float if chances else int, uses, lazy.columns
-    ).native()
+    kind = float if chances else int
+    return lazy.with_computed(column, compute, kind, uses, lazy.columns).native()
 
 
 def _eagerly(native: Any, column: str, values: Array) -> Any:
@@ -65,14 +61,16 @@ def _in_sql(record: Record, table: EngineTable, columns: list[str], column: str)
     from rocfuse.export.dialects import DIALECTS
     from rocfuse.export.sql import TooLargeError, statement
 
-    dialect, ranking = DIALECTS.get(engine_hooks.engine_of(table.frame)), record.decision.ranking
+    dialect = DIALECTS.get(engine_hooks.engine_of(table.frame))
+    ranking = record.decision.ranking
     if dialect is None or ranking.scorer.cost + sum(ranking.encoding.sizes) > AS_SQL:
         return None
-    inputs, schema = [table.inner[name] for name in columns], table.frame.collect_schema()
+    inputs = [table.inner[name] for name in columns]
+    schema = table.frame.collect_schema()
     scores = (
-        n
-        for n, d in zip(inputs, ranking.encoding, strict=True)
-        if len(d.values) and not d.is_verdict
+        name
+        for name, detector in zip(inputs, ranking.encoding, strict=True)
+        if len(detector.values) and not detector.is_verdict
     )
     if not all(schema[name].is_numeric() for name in scores):  # SQL cannot read "12%" or "1,5"
         return None

@@ -17,8 +17,9 @@ def shown(text: str, draw: Callable[[Any], object] | None = None) -> str:
         return block
     from rocfuse.plots import off_screen
 
-    ax, image = off_screen(), io.BytesIO()
+    ax = off_screen()
     draw(ax)
+    image = io.BytesIO()
     ax.figure.savefig(image, format="png", dpi=80)  # type: ignore[union-attr]
     encoded = base64.b64encode(image.getvalue()).decode()
     return f'{block}<img alt="ROC curve" src="data:image/png;base64,{encoded}">'

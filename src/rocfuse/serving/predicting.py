@@ -23,6 +23,7 @@ class Predictor:
         self,
         record: Record,
         rows: Any,
+        *,
         seed: int | None = None,
         ids: Any = None,
         strict: bool = False,
@@ -31,7 +32,8 @@ class Predictor:
         encoding = record.decision.ranking.encoding
         table = rows_for(rows, encoding.names)
         if ids is not None and not isinstance(ids, str):
-            table, ids = WithArrays(table, {"<id>": ids}), "<id>"
+            table = WithArrays(table, {"<id>": ids})
+            ids = "<id>"
         self._ids = [] if ids is None else table.find([ids], "id column")
         self._id_seed = record.seed if seed is None else check_whole("seed", seed)
         self._rng = np.random.default_rng(seed)

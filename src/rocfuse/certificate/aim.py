@@ -1,0 +1,116 @@
+"""What every aim can do. `aims.py` lists the kinds."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import asdict, dataclass, replace
+from typing import ClassVar, Self
+
+from rocfuse.certificate.bounds import Alarms
+from rocfuse.certificate.evidence import Evidence
+from rocfuse.certificate.thresholds import Cut, cut_through
+from rocfuse.common.arrays import Array
+from rocfuse.common.errors import RocfuseError, check_share, option
+from rocfuse.common.wording import percent
+from rocfuse.curve.sweep import Sweep
+
+
+@dataclass(frozen=True)
+class Promise:
+    """What a rule promised, and whether new rows show it broken or kept. They may show neither."""
+
+    text: str
+    broken: bool
+    kept: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Aim(ABC):
+    """What the user asks of a rule. Its fields are the options that ask for it."""
+
+    prevalence: float | None = None
+
+    needs_prevalence: ClassVar[bool] = False
+    can_randomize: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        if self.prevalence is not None:
+            self._keep("prevalence", check_share("prevalence", self.prevalence, ends=False))
+
+    def _keep(self, name: str, checked: float) -> None:
+        object.__setattr__(self, name, checked)
+
+    def options(self) -> dict[str, float]:
+        own = asdict(self)
+        prevalence = own.pop("prevalence")
+        return own if prevalence is None else own | {"prevalence": prevalence}
+
+    def at(self, prevalence: float) -> Self:
+        """With the rows' own prevalence, if the aim needs one and was given none."""
+        if not self.needs_prevalence or self.prevalence is not None:
+            return self
+        if math.isnan(prevalence):
+            raise RocfuseError(
+                "Known probabilities do not say how common positives are. Pass prevalence=."
+            )
+        return replace(self, prevalence=prevalence)
+
+    def check_randomize(self, randomize: bool) -> None:
+        if randomize and not self.can_randomize:
+            raise RocfuseError(
+                f"{option('randomize', True)} goes with {option('max_fpr')} or "
+                f"{option('min_tpr')} only. Leave it out for this aim."
+            )
+
+    @property
+    def budget(self) -> float | None:
+        """The limit on false alarms, if the aim sets one."""
+        return None
+
+    @abstractmethod
+    def best_points(self, sweep: Sweep) -> Array:
+        """All points that meet the aim equally well, the preferred one first."""
+
+    def crossing(self, sweep: Sweep) -> tuple[int, float]:
+        """Where a random mix meets the aim exactly: a point, and the way to the next one."""
+        return int(self.best_points(sweep)[0]), 0.0
+
+    def merit(self, fpr: float, tpr: float) -> tuple[float, float]:
+        """For choosing among rules that all meet the aim. More is better."""
+        return tpr, -fpr
+
+    def can_measure(self, sweep: Sweep) -> bool:
+        """Whether the rows have the classes that the aim is about."""
+        return bool(sweep.fp[-1] and sweep.tp[-1])
+
+    def measured_cut(self, sweep: Sweep, randomize: bool) -> Cut:
+        """Meet the aim on these very rows."""
+        return cut_through(sweep, int(self.best_points(sweep)[0]))
+
+    @abstractmethod
+    def certified_cut(self, evidence: Evidence, confidence: float, randomize: bool) -> Cut:
+        """Meet the aim on new cases, or refuse with the numbers."""
+
+    def search_target(
+        self, fitting: Sweep, certifying: Sweep | None, confidence: float
+    ) -> tuple[float, float]:
+        """Where to look for a short rule: a false-alarm rate, and a detection rate to reach.
+
+        It may use the number of certifying rows, and nothing in them.
+        """
+        return self.measured_cut(fitting, randomize=False).fpr, 0
+
+    def promise(self, alarms: Alarms, confidence: float) -> Promise | None:
+        """None if the aim promises no rate."""
+        return None
+
+    def why_useless(self, fpr: float, tpr: float, randomized: bool) -> str | None:
+        """If these rates are those of always or never alarming: the cause and the way out."""
+        return None
+
+    def remarks(self, fpr: float, tpr: float) -> tuple[str, ...]:
+        return ()
+
+    def _among(self) -> str:
+        return f"when {percent(self.prevalence or 0)} of cases are positive"

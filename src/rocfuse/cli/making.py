@@ -1,0 +1,162 @@
+"""The commands that fit a table: `fit`, `select`, `compare` and `demo`."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from dataclasses import asdict
+
+from rocfuse.api.combination import Combination, fit_of
+from rocfuse.api.combine import combine
+from rocfuse.api.comparison import compare, standings_of
+from rocfuse.api.rule import record_of
+from rocfuse.certificate.aims import aim_from
+from rocfuse.cli.shared import (
+    AIMS,
+    check_outputs,
+    column_list,
+    fit_command,
+    open_rows,
+    pick,
+    print_json,
+    save_rule,
+    split_names,
+)
+from rocfuse.common.documents import Document, strict
+from rocfuse.common.errors import RocfuseError, check_share, warn
+from rocfuse.common.files import write_text
+from rocfuse.common.wording import quoted
+from rocfuse.counts.roles import ROLES
+
+RULE_OPTIONS = ("confidence", "randomize", "compact", "max_terms")
+DEMO_BUDGET = 0.05
+DEMO_MEASUREMENTS = ("radius", "texture", "concavity", "smoothness")
+
+
+def run_fit(options: Namespace) -> int:
+    # Refuse before the slow part what would be refused after it.
+    check_outputs(options)
+    aim_from(**pick(options, *AIMS)).check_randomize(options.randomize)
+    if options.confidence is not None:
+        check_share("confidence", options.confidence, ends=False)
+
+    combination = _combination(options, options.estimator)
+    rule = combination.rule(**pick(options, *AIMS, *RULE_OPTIONS))
+    if options.output:
+        save_rule(rule, options.output)
+    if options.report:
+        from rocfuse.report.rule_page import rule_page
+
+        rule_page(fit_of(combination), record_of(rule), fit_command(options)).save(options.report)
+    if not options.json:
+        print(f"{combination}\n\n{rule}")
+        return 0
+    result = _summary(combination) | {"rule": record_of(rule).summary()}
+    if rates := fit_of(combination).sides.baseline_rates():
+        result["baseline"] = {"fpr": strict(rates[0]), "tpr": strict(rates[1])}
+    print_json(result)
+    return 0
+
+
+def run_select(options: Namespace) -> int:
+    check_outputs(options)
+    prices = None if options.prices is None else dict(map(_price, split_names(options.prices)))
+    full = _combination(options, options.estimator)
+    selection = full.select(options.max_fpr, prices=prices)
+    if not options.json:
+        print(selection)
+    chosen = selection.combination(**pick(options, "size", "max_price"))
+    try:
+        rule = chosen.rule(**pick(options, "max_fpr", *RULE_OPTIONS))
+    except RocfuseError as error:
+        if options.output:
+            raise
+        warn(f"No rule for the chosen detectors. {error}")
+        rule = None
+    if rule and options.output:
+        save_rule(rule, options.output)
+    if options.json:
+        found = {
+            "gains": list(map(asdict, selection.gains)),
+            "subsets": list(map(asdict, selection.subsets)),
+            "chosen": chosen.detectors,
+            "rule": rule and record_of(rule).summary(),
+        }
+        print_json(_summary(full) | found)
+    elif rule:
+        print(f"\n{chosen}\n\n{rule}")
+    return 0
+
+
+def _price(entry: str) -> tuple[str, float]:
+    name, _, price = entry.rpartition("=")
+    try:
+        return name.strip(), float(price)
+    except ValueError:
+        raise RocfuseError(
+            f"{quoted(entry)} is not a price. Write: --prices scan=40,test=2.5"
+        ) from None
+
+
+def run_compare(options: Namespace) -> int:
+    check_outputs(options)
+    split = _combination(options, "independent")  # only the split is needed; this is the cheapest
+    comparison = compare(split, max_fpr=options.max_fpr, methods=split_names(options.methods or ""))
+    if options.report:
+        from rocfuse.report.study_pages import comparison_page
+
+        comparison_page(standings_of(comparison), fit_command(options)).save(options.report)
+    if not options.json:
+        print(comparison)
+        return 0
+    methods = {name: asdict(r) | {"verdict": r.verdict} for name, r in comparison.results.items()}
+    found = {"max_fpr": options.max_fpr, "methods": methods, "conclusion": comparison.conclusion}
+    print_json(_summary(split) | found)
+    return 0
+
+
+def run_demo(options: Namespace) -> int:
+    import polars as pl
+    from sklearn.datasets import load_breast_cancer
+
+    data = load_breast_cancer()
+    columns = dict(zip(data.feature_names, data.data.T, strict=True))
+    table = {name: columns[f"worst {name}"] for name in DEMO_MEASUREMENTS}
+    table["malignant"] = data.target == 0
+    if options.save:
+        write_text(options.save, pl.DataFrame(table).write_csv())
+    combination = combine(table, label="malignant", plan_fpr=DEMO_BUDGET)
+    print(
+        "The Wisconsin breast-cancer biopsies (Wolberg, Street and Mangasarian), as scikit-learn\n"
+        "ships them. Four measurements of the cell nuclei play the detectors.\n"
+    )
+    print(f"{combination}\n\n{combination.rule(max_fpr=DEMO_BUDGET)}\n")
+    print("Now try a file of your own, with a column for each detector and one for the truth:")
+    print(f"  rocfuse fit your.csv --label truth --max-fpr {DEMO_BUDGET} -o rule.json")
+    return 0
+
+
+def _combination(options: Namespace, estimator: str) -> Combination:
+    table = open_rows(options)
+    holdout = options.holdout
+    if isinstance(holdout, str) and holdout != "auto":
+        holdout = open_rows(options, holdout)
+    confidence = getattr(options, "confidence", None)
+    budget = options.max_fpr if options.plan_fpr is None else options.plan_fpr
+    return combine(
+        table,
+        detectors=column_list(options.detectors, table),
+        exclude=column_list(options.exclude, table),
+        estimator=estimator,
+        holdout=holdout,
+        plan_fpr=0.01 if budget is None else budget,
+        plan_confidence=options.plan_confidence or confidence or 0.95,
+        **pick(options, "label", "positive", *ROLES, "seed"),
+    )
+
+
+def _summary(combination: Combination) -> Document:
+    return {
+        "rows": combination.rows,
+        "positives": combination.positives,
+        "detectors": combination.detectors,
+    }

@@ -1,0 +1,82 @@
+"""The commands that use a saved rule: `predict`, `check` and `export`."""
+
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from dataclasses import asdict
+from importlib import import_module
+
+import numpy as np
+import polars as pl
+
+from rocfuse.api.rule import record_of
+from rocfuse.cli.shared import check_outputs, open_rows, open_rule, open_table, pick, print_json
+from rocfuse.cli.writing import check_format, write_rows
+from rocfuse.common.errors import option, warn
+from rocfuse.common.files import atomic
+from rocfuse.export import TARGETS
+from rocfuse.monitoring.checking import BROKEN
+from rocfuse.serving.predicting import Predictor
+
+
+def run_predict(options: Namespace) -> int:
+    check_outputs(options)
+    check_format(options.output)
+    rule = open_rule(options.rule)
+    table = open_table(options, detectors=rule.detectors)
+    table.check_unused(options.column)
+    predictor = Predictor(
+        record_of(rule), table, seed=options.seed, ids=options.id, strict=options.strict
+    )
+
+    def frames() -> Iterator[pl.DataFrame]:
+        for batch, alarm in predictor.verdicts(table.columns):
+            if batch.whole:
+                rows = batch.whole()
+            else:
+                rows = pl.DataFrame({name: batch.cells(name) for name in table.columns})
+            yield rows.with_columns(pl.Series(options.column, alarm.astype(np.int8)))
+
+    write_rows(frames(), [*(table.header or table.columns), options.column], options.output)
+    return 0
+
+
+def run_check(options: Namespace) -> int:
+    rule = open_rule(options.rule)
+    rows = open_rows(options, detectors=rule.detectors, label=record_of(rule).labelling.label)
+    result = rule.check(
+        rows, **pick(options, "label", "positive", "count", "group", "max_fpr", "confidence")
+    )
+    if options.json:
+        print_json(asdict(result))
+    else:
+        print(result)
+    return 1 if result.verdict == BROKEN else 0
+
+
+def run_export(options: Namespace) -> int:
+    check_outputs(options)
+    writer = import_module(f"rocfuse.export.{options.to}")
+    content = writer.file_of(record_of(open_rule(options.rule)), **_settings(options))
+    if options.output:
+        with atomic(options.output) as stream:
+            stream.write(content)
+    else:
+        sys.stdout.buffer.write(content)
+    return 0
+
+
+def _settings(options: Namespace) -> dict[str, str]:
+    """The options that were given for the chosen target. Those of another get a warning."""
+    known = {name for names in TARGETS.values() for name in names}
+    settings = {}
+    for name, value in vars(options).items():
+        if name not in known or value is None:
+            continue
+        if name in TARGETS[options.to]:
+            settings[name] = value
+        else:
+            warn(f"{option(name)} has no effect with --to {options.to}. Leave it out.")
+    return settings

@@ -1,0 +1,1 @@
+"""A rule applied to rows: in batches, or inside a data frame's own engine."""
