@@ -99,15 +99,12 @@ def test_counts_of_other_detectors_do_not_add():
 
 
 def test_the_draw_is_hypergeometric():
-    rng, cases = np.random.default_rng(0), np.array([6, 9, 5])
+    rng = np.random.default_rng(0)
+    cases = np.array([6, 9, 5])
     firsts = np.bincount([draw(cases, 7, rng)[0] for _ in range(6000)], minlength=7)
     expected = hypergeom.pmf(np.arange(7), 20, 6, 7) * 6000
-    assert (
-        chisquare(
-            np.r_[firsts[:5], firsts[5:].sum()], np.r_[expected[:5], expected[5:].sum()]
-        ).pvalue
-        > 0.001
-    )
+    pooled = [np.r_[counts[:5], counts[5:].sum()] for counts in (firsts, expected)]
+    assert chisquare(*pooled).pvalue > 0.001
 
 
 def test_billions_of_cases_split():

@@ -73,7 +73,8 @@ def test_a_trivial_cheapest_choice_warns(prevalence, word):
 def test_every_point_of_the_joint_hull_is_realised(seed, tmp_path):
     rows = two_scores(seed)
     wide, sharp = curves(rows)
-    hull, every = wide.hull(sharp), np.r_[points(wide), points(sharp), [[1, 0]]]
+    hull = wide.hull(sharp)
+    every = np.r_[points(wide), points(sharp), [[1, 0]]]
     assert hull.auc == pytest.approx(ConvexHull(every).volume)
     names = set()
     for budget in (hull.fpr[1:] + hull.fpr[:-1])[1:-1] / 2:
@@ -112,7 +113,8 @@ def test_selective_reversal_lifts_what_lies_under_the_diagonal(tmp_path):
 
 
 def test_flach_and_wu_on_the_papers_example():
-    score, label = [4, 3, 2, 1] * 2, [1] * 4 + [0] * 4  # patterns 11, 01, 10, 00
+    score = [4, 3, 2, 1] * 2  # patterns 11, 01, 10, 00
+    label = [1] * 4 + [0] * 4
     count = [600, 0, 300, 100, 99, 400, 1, 500]
     curve = rocfuse.roc(label, score, count=count)
     assert_allclose(points(curve)[2], (0.499, 0.6))
@@ -131,7 +133,9 @@ def test_a_repair_is_kept_only_where_validation_confirms_it():
     curve = rocfuse.roc(rows["label"], rows["score"])
     assert curve.repaired(validation["label"], validation["score"]).auc > curve.auc + 0.15
     assert curve.repaired(validation["score"] > 0, validation["score"]).auc == curve.auc
-    rule = curve.repaired(validation["label"], validation["score"]).rule(max_fpr=0.3).certify(test)
+    rule = curve.repaired(validation["label"], validation["score"]).rule(max_fpr=0.3)
+    with pytest.warns(rocfuse.RocfuseWarning, match="do not certify the budget"):
+        rule = rule.certify(test)
     false_alarms = rule.predict(test)[~test["label"]].sum()
     assert rule.certificate.fpr_upper == pytest.approx(
         beta.ppf(0.95, false_alarms + 1, 1000 - false_alarms)

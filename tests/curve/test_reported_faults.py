@@ -39,7 +39,8 @@ class Case:
         return np.repeat(np.array(values, dtype), self.given.get("repeat", 1))
 
     def arguments(self):
-        given, options = self.given, {"positive": self.given.get("positive")}
+        given = self.given
+        options = {"positive": self.given.get("positive")}
         if "weight" in given:
             options["weight"] = self.column(given["weight"], given.get("weight_dtype"))
         return (self.label, self.column(given["score"], given.get("score_dtype"))), options
@@ -121,12 +122,27 @@ ERRORS = {
     "error_if_strict": lambda c: c.rule().predict(c.given["predict"], strict=True),
     "error_for_certificate": lambda c: c.curve().rule(max_fpr=0.05, confidence=0.95),
 }
+ALSO_WARNS = {
+    "auto_direction": "worse than chance",
+    "youden_tie": "worse than chance",
+    "delong_perfect": "degenerate",
+    "delong_zero_variance": "variance of the difference is zero",
+    "cost_optimal": "cheapest choice is to never alarm",
+}
 
 
-@pytest.mark.parametrize("name", CASES.split())
+def marked(name):
+    marks = (
+        [pytest.mark.filterwarnings(f"ignore:.*{ALSO_WARNS[name]}")] if name in ALSO_WARNS else []
+    )
+    return pytest.param(name, marks=marks)
+
+
+@pytest.mark.parametrize("name", [marked(name) for name in CASES.split()])
 def test_case(name, data, cli):
     cases = {case["id"]: case for case in json.loads((data / "reference/cases.json").read_text())}
-    case, expected = Case(cases[name]["input"]), cases[name]["expect"]
+    case = Case(cases[name]["input"])
+    expected = cases[name]["expect"]
     for key in expected.keys() - {"auc_exact", "min_negatives"}:
         if key in NUMBERS:
             assert_allclose(NUMBERS[key](case), expected[key], rtol=1e-12, atol=1e-15, err_msg=key)

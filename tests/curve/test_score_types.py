@@ -19,7 +19,8 @@ ORDERED = {
 
 @pytest.mark.parametrize("ordered", ORDERED.values(), ids=ORDERED)
 def test_ordered_categories_go_by_their_order(ordered, tmp_path):
-    rng, label = np.random.default_rng(0), np.arange(400) % 2
+    rng = np.random.default_rng(0)
+    label = np.arange(400) % 2
     place = rng.binomial(3, 0.25 + 0.4 * label)
     words = [ORDER[n] for n in place]
     curve = rocfuse.roc(label, ordered(words), name="grade")

@@ -64,7 +64,7 @@ def test_agreement_with_scikit_learn(seed, weighted):
         assert curve.partial_auc(fpr=(0, 0.3), standardize=True) == pytest.approx(mcclish)
 
 
-@pytest.mark.filterwarnings("ignore:.* is worse than chance")
+@pytest.mark.filterwarnings("ignore:.* is worse than chance", 'ignore:Only "never alarm"')
 @pytest.mark.parametrize(
     "dtype", ["bool", "uint8", "int8", "uint64", "float16", "float32", "longdouble", "object"]
 )
@@ -95,10 +95,8 @@ def test_extreme_thresholds_survive_saving_and_certifying(score, tmp_path):
 def test_counts_stand_for_rows_however_many():
     label, score, rng = sample(1, 40)
     count = rng.integers(0, 4, 40)
-    short, long = (
-        rocfuse.roc(label, score, count=count),
-        rocfuse.roc(label.repeat(count), score.repeat(count)),
-    )
+    short = rocfuse.roc(label, score, count=count)
+    long = rocfuse.roc(label.repeat(count), score.repeat(count))
     assert short.auc_interval() == long.auc_interval()
     huge = rocfuse.roc(label, score, count=count * 10**13)
     assert huge.auc == pytest.approx(long.auc)
@@ -106,7 +104,8 @@ def test_counts_stand_for_rows_however_many():
 
 
 def test_nan_may_be_dropped_or_ranked_lowest():
-    label, score = [1, 0, 1, 0], [0.9, 0.1, np.nan, -np.inf]
+    label = [1, 0, 1, 0]
+    score = [0.9, 0.1, np.nan, -np.inf]
     with pytest.warns(rocfuse.RocfuseWarning, match="Left out 1 row"):
         assert rocfuse.auc(label, score, nan="drop") == 1
     curve = rocfuse.roc(label, score, nan="lowest")
@@ -118,7 +117,8 @@ def test_nan_may_be_dropped_or_ranked_lowest():
 
 def test_a_band_of_detection_rates_is_the_area_to_the_right():
     label, score, _ = sample(2)
-    curve, swapped = rocfuse.roc(label, score), rocfuse.roc(~label, -score)
+    curve = rocfuse.roc(label, score)
+    swapped = rocfuse.roc(~label, -score)
     for flag in (False, True):
         expected = swapped.partial_auc(fpr=(0.05, 0.3), standardize=flag)
         assert curve.partial_auc(tpr=(0.7, 0.95), standardize=flag) == pytest.approx(expected)
@@ -137,7 +137,8 @@ def test_the_unpaired_test_is_welchs_on_delongs_variances():
 
 def test_bootstrap_intervals_match_resampling_rows():
     label, score, rng = sample(5, 400, digits=9)
-    curve, sides = rocfuse.roc(label, score), [np.flatnonzero(label == side) for side in (0, 1)]
+    curve = rocfuse.roc(label, score)
+    sides = [np.flatnonzero(label == side) for side in (0, 1)]
     draws = []
     for _ in range(600):
         rows = np.concatenate([rng.choice(side, len(side)) for side in sides])
@@ -184,7 +185,8 @@ def test_langdons_thyroid_attributes(data, side, areas):
 )
 def test_the_fast_area_is_exact_when_two_classes_meet_within_one_bit(planted):
     label, score, _ = sample(0, 250_000, digits=17)
-    label[[1, 2]], score[[1, 2]] = (True, False), planted
+    label[[1, 2]] = True, False
+    score[[1, 2]] = planted
     won = stats.mannwhitneyu(score[label], score[~label]).statistic
     assert rocfuse.auc(label, score) == won / (int(label.sum()) * int((~label).sum()))
     score[3] = np.nan

@@ -60,10 +60,8 @@ def postgres_database():
     initdb = max(glob.glob("/usr/lib/postgresql/*/bin/initdb"), default=shutil.which("initdb"))
     if not initdb:
         pytest.skip("needs PostgreSQL")
-    pg_ctl, user = (
-        os.path.join(os.path.dirname(initdb), "pg_ctl"),
-        "nobody" if os.geteuid() == 0 else None,
-    )
+    pg_ctl = os.path.join(os.path.dirname(initdb), "pg_ctl")
+    user = "nobody" if os.geteuid() == 0 else None
     with tempfile.TemporaryDirectory() as folder, socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]

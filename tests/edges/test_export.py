@@ -3,12 +3,17 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import sqlglot
 
 import rocfuse
+from rocfuse.export.dialects import DIALECTS
+from rocfuse.export.python import to_python
+from rocfuse.export.sql import statement
+from rocfuse.scorers.program import Constant, Level, Operation, Program, Staircase, Sum, Table
 from tests.edges.databases import DATABASES, load, run
 from tests.kinds import KINDS, trying_rows
 from tests.worlds import TABLE_1A, known, verdict_table
@@ -24,27 +29,61 @@ def rule_of(kind):
     return KINDS[kind]()
 
 
-def in_python(rule, rows, function="alarm_probability"):
-    exec(rule.to_python(), module := {})
+def run_file(code, rows, function="alarm_probability"):
+    exec(code, module := {})
     return [module[function](dict(zip(rows, row))) for row in zip(*rows.values())]
 
 
 @pytest.fixture(scope="module", params=DATABASES)
-def agrees(request):
-    """Requires the database's answer to be the library's on every row."""
+def database(request):
     with DATABASES[request.param]() as (connection, mark):
 
-        def check(rule, rows, types=None):
+        def new_column(sql, rows, types=None):
+            """The name and the values of the one column that the statement adds."""
             rows = rows | {"n": list(range(len(next(iter(rows.values())))))}
             load(connection, mark, rows, types)
-            names, found = run(connection, rule.to_sql(request.param))
-            assert names == [*rows, "alarm_probability" if rule.randomized else "alarm"]
-            assert sorted(row[-2:] for row in found) == list(
-                enumerate(rule.alarm_probability(rows))
-            )
+            names, found = run(connection, sql)
+            assert names[:-1] == list(rows)
+            return names[-1], [value for _, value in sorted(row[-2:] for row in found)]
 
-        check.dialect = request.param
-        yield check
+        yield SimpleNamespace(dialect=request.param, new_column=new_column)
+
+
+@pytest.fixture
+def agrees(database):
+    """Requires the database's answer to be the library's on every row."""
+
+    def check(rule, rows, types=None):
+        name, values = database.new_column(rule.to_sql(database.dialect), rows, types)
+        assert name == ("alarm_probability" if rule.randomized else "alarm")
+        assert values == rule.alarm_probability(rows).tolist()
+
+    return check
+
+
+class Tiers:
+    """A decision that no writer has heard of: points for an amount, less a country's allowance."""
+
+    def program(self):
+        amount = Level("amount", {}, cuts=[10.0, 100.0], cut_goes_up=True, numbers=[], missing=3)
+        words = {"fr": 0, "us": 1}
+        country = Level("country", words, cuts=None, cut_goes_up=False, numbers=[], missing=2)
+        points = Sum((Constant(-1), Table(amount, np.array([1, 6, 11, 1]))))
+        margin = Operation("sub", (points, Table(country, np.array([0, 5, -5]))))
+        tier = Staircase(margin, starts=[5, 10], values=["allow", "analyst's queue", "block"])
+        return Program(inputs=(amount, country), result=tier, name="tier")
+
+
+def test_the_writers_need_nothing_but_a_program(database):
+    rows = {
+        "amount": [9.9, 10.0, 100.0, 100.0, 10.0, 10.0, None, None],
+        "country": ["FR", "fr", "FR", "US", "US", "other", "FR", None],
+    }
+    queue = "analyst's queue"
+    expected = ["allow", queue, "block", queue, "allow", "block", "allow", queue]
+    sql = statement(Tiers(), DIALECTS[database.dialect], "cases", "tier")
+    assert database.new_column(sql, rows) == ("tier", expected)
+    assert run_file(to_python(Tiers()), rows, "result") == expected
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -95,15 +134,15 @@ def test_exports_fold_irregular_capitals_as_the_library_does(agrees, word):
     rule = combination.rule(0, confidence=None)
     said = [word, word.lower(), word.capitalize(), "other"]
     agrees(rule, {"said": said})
-    found = in_python(rule, {"said": said}, "predict")
+    found = run_file(rule.to_python(), {"said": said}, "predict")
     assert found == rule.predict({"said": said}).tolist() == [1, 1, 1, 0]
 
 
-def test_a_table_that_has_the_column_already_is_an_error(agrees):
+def test_a_table_that_has_the_column_already_is_an_error(database, agrees):
     with pytest.raises(Exception, match="(?i)ambiguous"):
         agrees(rule_of("threshold"), {"score": [1.0], "alarm": [0]})
     with pytest.raises(rocfuse.RocfuseError, match="already has a column 'SCORE'"):
-        rule_of("threshold").to_sql(agrees.dialect, column="SCORE")
+        rule_of("threshold").to_sql(database.dialect, column="SCORE")
 
 
 @functools.cache
@@ -118,10 +157,10 @@ def large_and_compact():
 
 
 @pytest.mark.xdist_group("compact")
-def test_a_large_rule_is_refused_and_its_compact_form_exports(agrees):
+def test_a_large_rule_is_refused_and_its_compact_form_exports(database, agrees):
     large, compact, rows = large_and_compact()
     with pytest.raises(rocfuse.RocfuseError, match="too large for SQL.*--compact"):
-        large.to_sql(agrees.dialect)
+        large.to_sql(database.dialect)
     agrees(compact, rows)
 
 
@@ -135,7 +174,7 @@ def test_listed_patterns_lose_their_handicaps_as_in_the_library(agrees, randomiz
     for budget in (0.1, 0.3, 0.6, 0.9):
         rule = combination.rule(budget, randomize=randomize)
         agrees(rule, rows)
-        assert in_python(rule, rows) == rule.alarm_probability(rows).tolist()
+        assert run_file(rule.to_python(), rows) == rule.alarm_probability(rows).tolist()
     rule.save(tmp_path / "rule.json")
     stand_ins = json.loads((tmp_path / "rule.json").read_text())["decision"]["stand_ins"]
     assert sum(handicap > 0 for _, handicap in stand_ins) >= 2
@@ -152,17 +191,17 @@ def test_hundreds_of_detectors_and_thousands_of_listed_patterns(agrees):
 @pytest.mark.parametrize("kind", ["counts", "short", "mix"])
 def test_other_dialects_parse_with_names_and_words_intact(dialect, kind):
     rule = rule_of(kind)
-    (statement,) = sqlglot.parse(rule.to_sql(dialect, table="my schema.my table"), dialect)
-    assert set(rule.detectors) <= {column.name for column in statement.find_all(sqlglot.exp.Column)}
+    (parsed,) = sqlglot.parse(rule.to_sql(dialect, table="my schema.my table"), dialect)
+    assert set(rule.detectors) <= {column.name for column in parsed.find_all(sqlglot.exp.Column)}
     words = {word for detector in rule.encoding for word in detector.words}
-    assert words <= {literal.this for literal in statement.find_all(sqlglot.exp.Literal)}
+    assert words <= {literal.this for literal in parsed.find_all(sqlglot.exp.Literal)}
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_python_file_gives_the_same_answer_on_every_row(kind):
     rule = rule_of(kind)
     rows = trying_rows(rule)
-    assert in_python(rule, rows) == rule.alarm_probability(rows).tolist()
+    assert run_file(rule.to_python(), rows) == rule.alarm_probability(rows).tolist()
 
 
 def test_the_command_exports_a_file_that_runs_without_packages(cli):
@@ -172,3 +211,11 @@ def test_the_command_exports_a_file_that_runs_without_packages(cli):
     assert subprocess.check_output([sys.executable, "-S", "-E", "-c", code]).strip() == b"1"
     sql = cli("export", "rule.json", "--to", "sql", "--dialect", "postgres").out
     assert sql.strip() == rocfuse.load(Path("rule.json")).to_sql("postgres")
+
+
+def test_the_command_asks_for_a_dialect_and_warns_of_an_idle_option(cli):
+    rule_of("rates").save("rule.json")
+    refused = cli("export", "rule.json", "--to", "sql")
+    assert refused.status == 2 and "--dialect postgres" in refused.err
+    warned = cli("export", "rule.json", "--to", "python", "--table", "payments")
+    assert warned.status == 0 and "--table has no effect with --to python" in warned.err

@@ -19,7 +19,8 @@ def mixed():
 
 @pytest.mark.parametrize("name", ["score", "grade", "flag", "colour"])
 def test_a_detector_that_falls_silent_raises_no_false_alarms(mixed, name):
-    rule, rows = mixed.rule(max_fpr=0.1), mixed_table(4000, seed=3)
+    rule = mixed.rule(max_fpr=0.1)
+    rows = mixed_table(4000, seed=3)
     before = rule.predict(rows)
     with pytest.warns(rocfuse.RocfuseWarning, match=f"'{name}' has a missing value"):
         after = rule.predict(rows | {name: [None] * 4000})
@@ -49,15 +50,15 @@ def test_with_known_probabilities_no_budget_gets_more_false_alarms(seed):
 
 def test_with_few_detectors_a_row_alarms_just_if_every_value_would():
     combination = known(*np.random.default_rng(0).dirichlet(np.ones(16), size=2))
-    rule, rows = combination.rule(0.6, randomize=True), list(product((0, 1, None), repeat=4))
+    rule = combination.rule(0.6, randomize=True)
+    rows = list(product((0, 1, None), repeat=4))
     whole = dict(zip(product((0, 1), repeat=4), rule.alarm_probability(patterns(4))))
     lowest = [
         min(whole[filled] for filled in product(*((0, 1) if v is None else (v,) for v in row)))
         for row in rows
     ]
-    assert (
-        rule.alarm_probability(dict(zip(rule.detectors, map(list, zip(*rows))))).tolist() == lowest
-    )
+    table = dict(zip(rule.detectors, map(list, zip(*rows))))
+    assert rule.alarm_probability(table).tolist() == lowest
 
 
 def test_the_other_detectors_still_alarm():
