@@ -1,0 +1,49 @@
+"""Known distributions over verdicts, in which a rule's true rates are exact sums."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from peers import CONFIDENCE
+from scipy.stats import binom
+
+
+@dataclass(frozen=True)
+class World:
+    """Every pattern, with its probability among negatives (`h0`) and among positives (`h1`)."""
+
+    patterns: pd.DataFrame
+    h0: np.ndarray
+    h1: np.ndarray
+
+    def rows(self, patterns: np.ndarray, label: np.ndarray) -> pd.DataFrame:
+        return self.patterns.iloc[patterns].reset_index(drop=True).assign(label=label)
+
+
+def every_pattern(detectors: int) -> pd.DataFrame:
+    fired = (np.arange(2**detectors)[:, None] >> np.arange(detectors)) & 1
+    return pd.DataFrame(fired, columns=[f"d{place}" for place in range(detectors)])
+
+
+def random_world(rng: np.random.Generator, *, detectors: int, kinds: int = 1) -> World:
+    """Each class mixes `kinds` kinds of case. Detectors are independent within a kind."""
+    patterns = every_pattern(detectors)
+
+    def mixture(rates: np.ndarray) -> np.ndarray:
+        return np.mean([np.where(patterns, rate, 1 - rate).prod(axis=1) for rate in rates], axis=0)
+
+    shape = (kinds, detectors)
+    false_alarms = rng.uniform(0.03, 0.2, shape)
+    hits = rng.uniform(0.3, 0.6, shape)
+    if kinds > 1:
+        false_alarms = np.where(rng.random(shape) < 0.25, 0.85, false_alarms / 2)
+        hits = np.where(rng.random(shape) < 0.4, 0.85, hits / 3)
+    return World(patterns, h0=mixture(false_alarms), h1=mixture(hits))
+
+
+def by_chance(trials: int) -> str:
+    """Says what share of failures a valid bound exceeds only once in 500 runs."""
+    share = binom.isf(0.002, trials, 1 - CONFIDENCE) / trials
+    return f"In {trials:,} trials, a valid bound fails in up to {share:.1%} by chance."

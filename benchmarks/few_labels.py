@@ -1,0 +1,69 @@
+"""Whether the bounds hold with only 500 labels, and what each way of holding out detects.
+
+A trial draws 500 cases from a known distribution, 30% of them positive, and asks for 5% false
+alarms at 95% confidence. With 4 verdicts, ties are heavy; with 14 they are light.
+"""
+
+from __future__ import annotations
+
+import warnings
+
+import numpy as np
+import pandas as pd
+from distributions import World, by_chance, random_world
+from tables import holdout, parser_for, print_header, print_row
+
+import rocfuse
+
+LABELS = 500
+PREVALENCE = 0.3
+BUDGET = 0.05
+
+
+def cases(world: World, rng: np.random.Generator) -> pd.DataFrame:
+    label = rng.random(LABELS) < PREVALENCE
+    if_positive = rng.choice(len(world.h1), LABELS, p=world.h1)
+    if_negative = rng.choice(len(world.h0), LABELS, p=world.h0)
+    return world.rows(np.where(label, if_positive, if_negative), label)
+
+
+def outcome(world: World, table: pd.DataFrame, held: float | str) -> dict[str, float]:
+    combination = rocfuse.combine(
+        table, label="label", estimator="independent", holdout=held, plan_fpr=BUDGET
+    )
+    rule = combination.rule(max_fpr=BUDGET)
+    alarm = rule.alarm_probability(world.patterns)
+    fpr = alarm @ world.h0
+    tpr = alarm @ world.h1
+    return {
+        "detection": tpr,
+        "budget spent": fpr / BUDGET,
+        "`fpr_upper` false": fpr > min(BUDGET, rule.certificate.fpr_upper) + 1e-12,
+        "`tpr_lower` false": tpr < rule.certificate.tpr_lower - 1e-12,
+    }
+
+
+def main() -> None:
+    parser = parser_for(__doc__)
+    parser.add_argument("--trials", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--holdouts", nargs="+", type=holdout, default=["auto", 0.6])
+    options = parser.parse_args()
+    warnings.simplefilter("ignore", rocfuse.RocfuseWarning)
+
+    designs, rng = np.random.default_rng(options.seed).spawn(2)
+    means = {}
+    for detectors in (14, 4):
+        world = random_world(designs, detectors=detectors)
+        tables = [cases(world, rng) for _ in range(options.trials)]
+        for held in options.holdouts:
+            outcomes = pd.DataFrame(outcome(world, table, held) for table in tables)
+            means[detectors, held] = outcomes.mean()
+    print(by_chance(options.trials))
+    print_header("verdicts", "holdout", *outcomes.columns)
+    for (detectors, held), figures in means.items():
+        print_row(detectors, held, *(f"{figure:.1%}" for figure in figures))
+
+
+if __name__ == "__main__":
+    main()
