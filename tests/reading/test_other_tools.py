@@ -74,6 +74,39 @@ def test_excel_ids_and_dates_stay_as_shown(predicted):
     assert predicted("t.xlsx")[1] == "007,2024-01-02,1,0,1"
 
 
+def test_a_sheet_need_not_start_or_end_with_its_table(predicted):
+    sheet = (book := openpyxl.Workbook()).active
+    for row in ([], [None, "id", "Y1", "Y2"], [None, 7, 1, 0], *[[None, '=""']] * 3):
+        sheet.append(row)
+    sheet["B3"].number_format = "000"
+    book.save("t.xlsx")
+    assert predicted("t.xlsx")[1:] == [",007,1,0,1"]
+
+
+def test_json_from_python_may_hold_nan(predicted):
+    Path("t.jsonl").write_text('{"Y1": 1, "Y2": NaN}\n{"Y1": 0, "Y2": 1}\n')
+    assert predicted("t.jsonl")[1:] == ["1,NaN,1", "0,1,0"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-be", "utf-32"])
+def test_the_only_accent_may_come_last(predicted, encoding):
+    Path("t.csv").write_text("Y1,Y2,note\n" + "0,0,x\n" * 30_000 + "1,0,é\n", encoding)
+    assert predicted("t.csv")[-1] == "1,0,é,1"
+
+
+@pytest.mark.parametrize("rarely", ["plain", '5" disk'])
+def test_a_large_file_with_cells_of_several_lines(predicted, cli, rarely):
+    notes = [f'case {n}, said\n"{"so " * 80}"\r\nend' for n in range(70_000)]  # 19 MB
+    cells = ['"' + note.replace('"', '""') + '"' for note in notes]
+    notes[::20_000] = cells[::20_000] = [rarely] * 4
+    text = "Y1,Y2,note\n" + "".join(f"1,0,{cell}\n" for cell in cells)
+    Path("t.csv").write_bytes(text.encode())
+    cli("predict", "rule.json", "t.csv", "-o", "out.parquet")
+    assert pd.read_parquet("out.parquet")["note"].tolist() == notes
+    Path("t.csv").write_bytes(text.encode() + b"1,0\n")
+    assert f"line {len(text.splitlines()) + 1} has 2" in cli("predict", "rule.json", "t.csv").err
+
+
 def test_arff_with_tabs_and_comments(predicted):
     head = "@relation r\n@attribute Y1 {0,1}\n@attribute Y2 real\n@attribute note string\n@data\n"
     Path("t.arff").write_text(head + "1\t0\t'a, 5 %'\n0,1,9% % a remark\n")

@@ -41,22 +41,20 @@ def _small_integers(text: pl.Series) -> Column | None:
 def parse_text(text: pl.Series, style: Style) -> Column:
     import polars as pl
 
-    from rocfuse.reading.numbers import parse_numbers
+    from rocfuse.reading.numbers import distinct_cells, parse_numbers
 
     numbers = parse_numbers(text, style.decimal)
     unread = np.flatnonzero(np.isnan(numbers)) if numbers.dtype.kind == "f" else np.empty(0, int)
-    spelled = (
-        text.gather(unread).str.replace_all(f"[{BLANKS}]", " ").str.strip_chars(" ").fill_null("")
-    )
+    distinct, places = distinct_cells(text.gather(unread).fill_null(""))
+    spelled = distinct.str.replace_all(f"[{BLANKS}]", " ").str.strip_chars(" ")
     folded = spelled.str.to_lowercase().str.replace_all(*SIGMAS)
-    is_word = ~folded.is_in([*MISSING_WORDS, *style.missing])
-    if not is_word.any():
+    words = folded.set(folded.is_in([*MISSING_WORDS, *style.missing]), None)
+    if words.is_null().all():
         return Column(numbers)
-    found = pl.DataFrame({"word": folded, "spelled": spelled}).filter(is_word)
-    first = found.unique("word", keep="first").sort("word")
+    found = pl.DataFrame({"word": words, "spelled": spelled}).drop_nulls()
+    spellings = dict(found.unique("word", keep="first").sort("word").iter_rows())
     index = np.full(len(text), -1)
-    index[unread[is_word.to_numpy()]] = found["word"].rank("dense").to_numpy().astype(int) - 1
-    spellings = dict(first.iter_rows())
+    index[unread] = words.rank("dense").fill_null(0).to_numpy().astype(int)[places] - 1
     return Column(numbers, tuple(spellings), index, spellings, style.categorical)
 
 

@@ -27,6 +27,12 @@ def _cleaned(text: pl.Series) -> pl.Series:
     return plain.str.replace_all(r"^\s+|\s+$|\s*[$€£¥]\s*", "").str.replace(r"\s+%$", "%")
 
 
+def distinct_cells(text: pl.Series) -> tuple[pl.Series, Array]:
+    """In order of appearance, and each cell's place among them. Each is then read once."""
+    distinct = text.unique(maintain_order=True)
+    return distinct, text.cast(pl.Enum(distinct)).to_physical().to_numpy()
+
+
 def parse_numbers(text: pl.Series, decimal: str) -> Array:
     """NaN where a cell is no number. Whole numbers too large for a float stay integers."""
     numbers = text.cast(pl.Float64, strict=False)
@@ -35,10 +41,8 @@ def parse_numbers(text: pl.Series, decimal: str) -> Array:
         unread |= text.str.contains(".", literal=True).fill_null(False)
     values = numbers.to_numpy(writable=True)
     if unread.any():
-        rest = text.filter(unread)
-        spellings = rest.unique()
-        read = rest.replace_strict(spellings, _written(spellings, decimal), return_dtype=pl.Float64)
-        values[unread.to_numpy()] = read.to_numpy()
+        distinct, places = distinct_cells(text.filter(unread))
+        values[unread.to_numpy()] = _written(distinct, decimal).to_numpy()[places]
     if np.fmax.reduce(np.abs(values), initial=0) >= 2**53:
         whole = text.cast(pl.Int64, strict=False)
         return values if whole.has_nulls() else whole.to_numpy()
@@ -114,8 +118,8 @@ class DecimalMarks:
 def _evidence(text: pl.Series) -> tuple[str | None, pl.Series]:
     """The decimal mark that most cells prove, if any does; and the cells that fit both."""
     marked = text.filter(text.str.contains("[.,]")).head(LOOKED_AT)
-    if marked.is_empty():
-        return None, marked
+    if not marked.str.contains(r"\pN").any():  # no digit
+        return None, marked.clear()
     clean = _cleaned(marked)
     point, comma = (clean.str.contains(_form(mark)) for mark in ".,")
     votes = int((point & ~comma).sum()), int((comma & ~point).sum())

@@ -7,15 +7,16 @@ import re
 from collections.abc import Iterator
 
 from rocfuse.common.errors import RocfuseError
+from rocfuse.common.wording import counted
 from rocfuse.reading.formats.grid import GridTable, Row, blocks_of, unique_names
 from rocfuse.reading.formats.streams import File
 from rocfuse.reading.numbers import DecimalMarks
 from rocfuse.reading.table import Table, check_width
 
-_QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
+_QUOTED = r"""(?:'(?:\\.|[^'\\])*')+|(?:"(?:\\.|[^"\\])*")+"""
 _ATTRIBUTE = re.compile(rf"(?i)@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)")
 _BEFORE_COMMENT = re.compile(rf"""(?:[^'"%]+|{_QUOTED}|['"]|(?<!\s)%)++""")
-_CELL = {mark: re.compile(rf"{mark}[ ]*((?:{_QUOTED})?[^{mark}]*)") for mark in ",\t"}
+_CELL = {mark: re.compile(rf"""{mark} *((?:{_QUOTED}|['"].*)?[^{mark}]*)""") for mark in ",\t"}
 
 
 def arff_table(file: File) -> Table:
@@ -39,7 +40,7 @@ def arff_table(file: File) -> Table:
 
 
 def _lines(file: File) -> Iterator[tuple[int, str]]:
-    for line, text in enumerate(map(str.strip, file.stretches()), 1):
+    for line, text in enumerate(map(str.strip, file.lines()), 1):
         if not text.startswith("%") and (found := _BEFORE_COMMENT.match(text)):
             yield line, found[0].rstrip()
 
@@ -56,7 +57,10 @@ def _rows(file: File, zeros: list[str]) -> Iterator[Row]:
         except (ValueError, IndexError):
             cells = []
         if len(cells) < len(zeros) or any(cells[len(zeros) :]):
-            raise file.damaged(f"line {line} is not a row of {len(zeros):,} values")
+            raise RocfuseError(
+                f"{file.name} declares {counted(len(zeros), 'attribute')}, but line {line} does "
+                "not hold one value for each. Correct that line; the file may be truncated."
+            )
         yield line, cells
 
 
@@ -74,5 +78,6 @@ def _sparse_cells(text: str, zeros: list[str]) -> list[str]:
 
 def _unquoted(cell: str) -> str:
     if cell.startswith(("'", '"')):
-        cell = cell.rstrip()[1:].removesuffix(cell[0])
+        quote = cell[0]
+        cell = cell.rstrip()[1:].removesuffix(quote).replace(2 * quote, quote)
     return re.sub(r"\\(.)", r"\1", cell) if "\\" in cell else cell

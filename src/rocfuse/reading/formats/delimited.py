@@ -1,22 +1,39 @@
-"""CSV and its kin. Polars parses the cells, but pads short rows and knows no line numbers."""
+"""CSV and its kin.
+
+Polars parses them a block at a time. It pads short rows and knows no line numbers, so a block with
+a row that does not fit is gone through again with `csv`, which tells a footer from a fault.
+"""
 
 from __future__ import annotations
 
 import csv
+import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from contextvars import copy_context
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
 
 from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError
-from rocfuse.reading.formats.grid import HELD_BACK, Block, GridTable, Row, unique_names
-from rocfuse.reading.formats.layout import HEAD_ROWS, filled, find_header, reach, tidied
+from rocfuse.reading.formats.grid import (
+    AHEAD,
+    Block,
+    GridTable,
+    Row,
+    block_of,
+    filled,
+    reach,
+    unique_names,
+)
+from rocfuse.reading.formats.layout import HEAD_ROWS, find_header, tidied
 from rocfuse.reading.formats.streams import MAX_LINE, File
 from rocfuse.reading.numbers import DecimalMarks
 from rocfuse.reading.options import Expected, Options
@@ -24,7 +41,6 @@ from rocfuse.reading.table import Table, check_width
 
 DELIMITERS = "\t;|,"  # on a tie the comma loses, since it is also a decimal mark
 BLOCK = 8_000_000  # characters
-_LINE_BREAK = re.compile(r"\r\n?|\n")
 
 
 def delimited_table(file: File, options: Options, expected: Expected) -> Table:
@@ -39,12 +55,12 @@ def delimited_table(file: File, options: Options, expected: Expected) -> Table:
     line, header = find_header(head, file.name, expected, options.header_row)
     if delimiter in "\t " and _has_row_names(head, line, len(header)):
         header = ["", *header]
-    body = _Body(file, delimiter, spaced, unique_names(header))
-    first_line = line + 1 + len(_LINE_BREAK.findall(",".join(header)))
+    body = _Body(file, delimiter, spaced, unique_names(header), _line_after(line, header))
+    body.row_by_row(lines[line - 1], lines[line:], line, last=True)  # checks the header's quotes
     return GridTable(
         file.name,
         header,
-        blocks=lambda: tidied(body.blocks(first_line), header, file.name, expected),
+        blocks=lambda: tidied(body.blocks(), header, file.name, expected),
         marks=DecimalMarks(options.decimal, delimiter),
     )
 
@@ -58,91 +74,125 @@ class _Body:
     spaced: bool
     """Whether spaces at the start of a cell are padding."""
     names: list[str]
+    first_line: int
 
-    def blocks(self, line: int) -> Iterator[Block]:
-        stretches = self.file.stretches(BLOCK, skipped_lines=line - 1)
-        held = ""
-        for stretch in itertools.chain(stretches, [""]):
-            last = len(stretch) < BLOCK
-            text = held + stretch
-            if text and not text.endswith("\n"):
-                text += "\n"
-            data = self._standard(text, line).encode()
-            starts, lines, widths = self._measure(data, line)
-            unclosed = len(data) - starts[-1]
-            if unclosed > MAX_LINE or (unclosed and last):
-                raise self._unclosed(lines[-1])
-            rows = len(widths) if last else max(0, len(widths) - HELD_BACK)
-            if rows or last:
-                yield Block(self._cells(data[: starts[rows]]), lines[:rows], widths[:rows], last)
-            if last:
-                return
-            held = data[starts[rows] :].decode()
-            line = lines[rows]
+    def blocks(self) -> Iterator[Block]:
+        yield self._first
+        if self._first.last:
+            return
+        later = self._blocks_from(_line_after(self._first.lines[-1], self._first.cells.row(-1)))
+        parse_next = partial(copy_context().run, partial(next, later, None))
+        with ThreadPoolExecutor(1) as pool:  # parses the next block while this one is counted
+            coming = pool.submit(parse_next)
+            while block := coming.result():
+                coming = pool.submit(parse_next)
+                yield block
 
-    def _cells(self, data: bytes) -> pl.DataFrame:
-        # Polars goes by the first row for the width, and by the first bytes for compression.
-        empty_row = self.delimiter * (len(self.names) - 1) + "\n"
-        return pl.read_csv(
-            empty_row.encode() + data,
-            has_header=False,
-            separator=self.delimiter,
-            schema=dict.fromkeys(self.names, pl.String),
-            null_values="",
-            truncate_ragged_lines=True,
-        ).slice(1)
+    @cached_property
+    def _first(self) -> Block:
+        return next(self._blocks_from(self.first_line))
 
-    def _measure(self, data: bytes, line: int) -> tuple[Array, Array, Array]:
-        """Where each row starts, as a byte and as a line, and then the rest; each row's width."""
-        codes = np.frombuffer(data, np.uint8)
-        outside_quotes = ~np.logical_xor.accumulate(codes == ord('"'))
-        breaks = np.flatnonzero(codes == ord("\n"))
-        ends_row = np.flatnonzero(outside_quotes[breaks])
-        starts: Array = np.r_[0, breaks[ends_row] + 1]
-        delimiters = np.flatnonzero((codes == ord(self.delimiter)) & outside_quotes)
-        before = np.searchsorted(delimiters, starts)
-        widths = np.diff(before) + 1
-        if (widths > len(self.names)).any():  # empty cells beyond the last column are harmless
-            padding = f' \t\r\n"{self.delimiter}'.encode()
-            content = np.r_[0, np.flatnonzero(~np.isin(codes, list(padding)))]
-            last_content = content[content.searchsorted(np.asarray(starts[1:])) - 1]
-            reached = np.searchsorted(delimiters, last_content) - before[:-1] + 1
-            widths = np.minimum(widths, np.maximum(reached, len(self.names)))
-        return starts, line + np.r_[0, ends_row + 1], widths
+    def _blocks_from(self, line: int) -> Iterator[Block]:
+        with self.file.text() as stream:
+            for _ in range(line - 1):
+                stream.readline()
+            lines = iter(partial(self.file.next_lines, stream), "")
+            ahead: Iterator[str] = iter([])
+            while True:
+                text = "".join(ahead) + self.file.next_lines(stream, BLOCK)
+                text += _rest_of_quoted_cell(text, lines)
+                peeked = list(itertools.islice(lines, AHEAD))
+                ahead = iter(peeked)
+                last = len(peeked) < AHEAD
+                if last:
+                    text += "".join(ahead)
+                block = self._parsed(text, line, last)
+                block = block or self.row_by_row(text, itertools.chain(ahead, lines), line, last)
+                yield block
+                if last:
+                    return
+                line = _line_after(block.lines[-1], block.cells.row(-1))
 
-    def _standard(self, text: str, line: int) -> str:
-        """As RFC 4180 has it: no padding, no lone carriage return, and 5" disk in quotes."""
+    def _parsed(self, text: str, line: int, last: bool) -> Block | None:
+        """None unless the text is as RFC 4180 has it, and each row has the header's width."""
+        if not text.endswith("\n"):
+            text += "\n"
         delimiter = rf"\x{ord(self.delimiter):02x}"
-        ends = rf"{delimiter}\r\n"
-        opened = '"[^"]*(?:""[^"]*)*'
-        bare = rf'[^ "{ends}][^"{ends}]*' if self.spaced else rf'[^"{ends}]*'
-        standard = rf'^(({opened}"|{bare})({delimiter}|\r?\n))*({opened})?$'
-        if pl.Series([text]).str.contains(standard).item():
-            return text
+        cell = rf'("([^"\r]|\r\n)*")+|[^"{delimiter}\r\n]*'
+        standard = rf"^(({cell})({delimiter}|\r?\n))*$"
+        if self.spaced or text == "\n" or not pl.Series([text]).str.contains(standard).item():
+            return None
+        width = len(self.names)
+        empty_row = self.delimiter * (width - 1) + "\n"  # Polars takes a first x^ for zlib's mark
+        try:
+            cells = pl.read_csv(
+                (empty_row + text).encode(),
+                has_header=False,
+                separator=self.delimiter,
+                schema=dict.fromkeys(self.names, pl.String),
+                null_values="" if '""' in text else None,
+                n_rows=len(text) // width + 2,  # empty lines must not be padded by the million
+            ).slice(1)
+        except pl.exceptions.PolarsError:
+            return None
+        # Polars refuses a long row. So if the delimiters add up, no row is short either.
+        if cells.to_series(-1).has_nulls():
+            in_cells = _times_in_row(cells, self.delimiter).sum() if '"' in text else 0
+            if text.count(self.delimiter) - in_cells != len(cells) * (width - 1):
+                return None
+        lines = line + np.arange(len(cells))
+        if text.count("\n") > len(cells):
+            lines[1:] += _times_in_row(cells, "\n").cumsum()[:-1]
+        return Block(cells, lines, np.full(len(cells), width), last)
 
-        def mended(found: re.Match[str]) -> str:
-            if found["stray"]:
-                return '"' + found["stray"].replace('"', '""') + '"'
-            if found["trailing"]:
-                raise self._unclosed(line + len(_LINE_BREAK.findall(text, 0, found.start())))
-            return "\n" if found[0] == "\r" else found["quoted"] or ""
-
-        quoted = rf'(?P<quoted>{opened}"?)(?P<trailing>[^{ends}]?)'
-        stray = rf'(?P<stray>[^"{ends}]+"[^{ends}]*)'
-        cell = f" *+{quoted}| *+{stray}| +" if self.spaced else f"{quoted}|{stray}"
-        return re.sub(rf"(?<![^{ends}])(?:{cell})|\r(?!\n)", mended, text)
-
-    def _unclosed(self, line: int) -> RocfuseError:
-        return RocfuseError(
-            f"A quote in line {line} of {self.file.name} is not closed properly. The file may be "
-            "truncated; inside a quoted cell, write a quote twice."
+    def row_by_row(self, text: str, following: Iterable[str], line: int, last: bool) -> Block:
+        own = io.StringIO(text, newline="").readlines()
+        reader = csv.reader(
+            itertools.chain(own, following),  # a quoted cell may run past the block
+            delimiter=self.delimiter,
+            skipinitialspace=self.spaced,
+            strict=True,
         )
+        rows = []
+        while (done := reader.line_num) < len(own):
+            try:
+                cells = next(reader)
+            except csv.Error as error:
+                raise RocfuseError(
+                    f"A quote in line {line + done} of {self.file.name} is not closed properly "
+                    f"({error}). The file may be truncated; inside a quoted cell, write a quote "
+                    "twice."
+                ) from None
+            # An empty line matters only in a single column, or above a footer.
+            if cells or len(self.names) == 1 or done >= len(own) - AHEAD:
+                rows.append((line + done, cells or [""]))
+        return block_of(rows, self.names, last)
+
+
+def _times_in_row(cells: pl.DataFrame, character: str) -> Array:
+    times = pl.all().str.count_matches(character, literal=True)
+    return cells.select(times).sum_horizontal().to_numpy().astype(int)
+
+
+def _line_after(line: int, cells: Sequence[str | None]) -> int:
+    """Where the next row starts."""
+    return line + 1 + len(re.findall(r"\r\n?|\n", ",".join(filter(None, cells))))
+
+
+def _rest_of_quoted_cell(text: str, lines: Iterator[str]) -> str:
+    """If the text ends inside one. The quote in 5" disk never closes, hence the limit."""
+    quotes = text.count('"')
+    rest: list[str] = []
+    while quotes % 2 and len(rest) < 1000:
+        rest.append(next(lines, ""))
+        quotes += rest[-1].count('"')
+    return "".join(rest)
 
 
 def _first_lines(file: File, header_row: int) -> list[str]:
     lines: list[str] = []
     size = rows = 0
-    for line in file.stretches():
+    for line in file.lines():
         if '"' not in line:  # before a line of a million cells is parsed four times over
             check_width(max(map(line.count, DELIMITERS)) + 1)
         lines.append(line)

@@ -21,7 +21,7 @@ Row: TypeAlias = tuple[int, list[str]]
 """The line that a row starts on, and its cells."""
 
 BLOCK_CELLS = 2_000_000
-HELD_BACK = 50  # rows that wait for the next block, so that the last one holds the whole footer
+AHEAD = 50  # rows; a shorter remainder joins the last block, so that a footer is never split
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,26 +40,37 @@ def unique_names(header: Sequence[str]) -> list[str]:
     return numbered([name or f"Unnamed: {place}" for place, name in enumerate(names)])
 
 
+def filled(cells: Sequence[str]) -> int:
+    return sum(1 for cell in cells if cell.strip())
+
+
+def reach(cells: Sequence[str]) -> int:
+    """The width without trailing empty cells."""
+    return next((len(cells) - back for back, c in enumerate(reversed(cells)) if c.strip()), 0)
+
+
+def block_of(rows: Sequence[Row], names: list[str], last: bool) -> Block:
+    width = len(names)
+    widths = np.array([len(cells) for _, cells in rows], int)
+    even = [cells for _, cells in rows]
+    for odd in np.flatnonzero(widths != width):
+        if widths[odd] > width:  # empty cells beyond the last column are harmless
+            widths[odd] = max(width, reach(even[odd]))
+        even[odd] = (even[odd] + [""] * width)[:width]
+    text = pl.DataFrame(even, dict.fromkeys(names, pl.String), orient="row")
+    lines = np.array([line for line, _ in rows], int)
+    return Block(text.select(pl.all().replace("", None)), lines, widths, last)
+
+
 def blocks_of(rows: Iterable[Row], header: list[str]) -> Iterator[Block]:
-    """From rows that are at least as wide as the header."""
-    schema = dict.fromkeys(unique_names(header), pl.String)
-    size = max(100, BLOCK_CELLS // len(header))
+    names = unique_names(header)
+    size = max(100, BLOCK_CELLS // len(names))
     rows = iter(rows)
-    held: list[Row] = []
-    last = False
-    while not last:
-        block = held + list(itertools.islice(rows, size))
-        held = list(itertools.islice(rows, HELD_BACK))
-        last = len(held) < HELD_BACK
-        if last:
-            block += held
-        text = pl.DataFrame([cells[: len(header)] for _, cells in block], schema, orient="row")
-        yield Block(
-            cells=text.select(pl.all().replace("", None)),
-            lines=np.array([line for line, _ in block], int),
-            widths=np.array([len(cells) for _, cells in block], int),
-            last=last,
-        )
+    block = list(itertools.islice(rows, size))
+    while len(ahead := list(itertools.islice(rows, AHEAD))) == AHEAD:
+        yield block_of(block, names, last=False)
+        block = ahead + list(itertools.islice(rows, size))
+    yield block_of(block + ahead, names, last=True)
 
 
 class GridTable(Table):

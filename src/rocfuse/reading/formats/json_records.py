@@ -27,17 +27,12 @@ _DECODER = json.JSONDecoder(parse_float=_Number)  # json.loads would build one f
 
 
 def json_table(file: File, options: Options, expected: Expected) -> Table:
-    try:
-        document = _document(file, expected)
-        unit = "line" if document is None else "record"
-        keys: dict[str, str] = {}
-        for _, record in _records(file, document, unit):  # a key may first appear in the last one
-            keys |= record
-            check_width(len(keys))
-    except RecursionError:
-        raise RocfuseError(
-            f"{file.name} is nested more than can be read. Export flat records."
-        ) from None
+    document = _document(file, expected)
+    unit = "line" if document is None else "record"
+    keys: dict[str, str] = {}
+    for _, record in _records(file, document, unit):  # a key may first appear in the last one
+        keys |= record
+        check_width(len(keys))
     if not keys:
         raise RocfuseError(f"{file.name} holds no records. It needs one for each case.")
 
@@ -77,8 +72,15 @@ def _parsed(text: str, file: File, line: int) -> Any:
         return _DECODER.decode(text)
     except json.JSONDecodeError as error:
         raise file.damaged(f"{error.msg} in line {line + error.lineno - 1}") from None
-    except ValueError:
-        raise file.damaged("a number has thousands of digits") from None
+    except (RecursionError, ValueError):
+        raise _too_deep(file) from None
+
+
+def _too_deep(file: File) -> RocfuseError:
+    return RocfuseError(
+        f"{file.name} is nested more than can be read, or has a number of thousands of digits. "
+        "Export flat records."
+    )
 
 
 def _records(
@@ -86,7 +88,7 @@ def _records(
 ) -> Iterator[tuple[int, dict[str, str]]]:
     records: Iterable[tuple[int, Any]] = enumerate(document or [], 1)
     if document is None:
-        lines = enumerate(map(str.strip, file.stretches()), 1)
+        lines = enumerate(map(str.strip, file.lines()), 1)
         records = ((line, _parsed(text, file, line)) for line, text in lines if text)
     for place, record in records:
         if not isinstance(record, dict):
@@ -94,7 +96,10 @@ def _records(
                 f"In {file.name}, {unit} {place} is not an object such as "
                 '{"label": 1, "scanner": 0.7}. Give one object for each case.'
             )
-        yield place, dict(_flat(record))
+        try:
+            yield place, dict(_flat(record))
+        except RecursionError:
+            raise _too_deep(file) from None
 
 
 def _flat(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -13,7 +13,7 @@ from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError, read_option, warn
 from rocfuse.common.wording import counted, quoted
 from rocfuse.encoding.column import MISSING_WORDS, VERDICT_WORDS
-from rocfuse.reading.formats.grid import Block, Row
+from rocfuse.reading.formats.grid import Block, Row, filled, reach
 from rocfuse.reading.options import Expected, is_number
 from rocfuse.reading.table import check_width, loosely
 
@@ -23,15 +23,6 @@ MAX_FOOTER = 20
 _TOTAL = re.compile(r"(?i)((grand )?totals?|gesamt)\W*")
 _SUMMARY = re.compile(r"(?i)(subtotals?|sum|summe|mean|average|median|count)\W*")
 _NOTE = re.compile(r"(?i)sources?\b|notes?\b|generated|exported|printed|page \d|end of|#\D|[*(`©]")
-
-
-def filled(cells: Sequence[str]) -> int:
-    return sum(1 for cell in cells if cell.strip())
-
-
-def reach(cells: Sequence[str]) -> int:
-    """The width without trailing empty cells."""
-    return next((len(cells) - back for back, c in enumerate(reversed(cells)) if c.strip()), 0)
 
 
 def has_names(cells: Sequence[str], expected: Expected) -> bool:
@@ -111,14 +102,14 @@ def _spacers(block: Block, blank: Array, name: str, expected: Expected) -> Array
     """A row of bare separators is a real case on which every detector abstained, unless some
     other column, such as the label or an id, is filled in all the other rows."""
     if block.cells.width == 1:  # there an empty line is an empty cell, except at the very end
-        return np.logical_and.accumulate(blank[::-1])[::-1] & block.last
+        return np.asarray(np.logical_and.accumulate(blank[::-1])[::-1] & block.last)
     bare_separators = blank & (block.widths == block.cells.width)
     if not bare_separators.any():
         return blank
     detectors = set(map(loosely, expected.detectors))
     others = (column for column in block.cells if loosely(column.name) not in detectors)
     if all(_empty(column)[~blank].any() for column in others):
-        return blank & ~bare_separators
+        return np.asarray(blank & ~bare_separators)
     warn(f"Skipped {counted(int(bare_separators.sum()), 'empty row')} of {name}.")
     return blank
 

@@ -17,7 +17,8 @@ from typing import IO, TextIO
 from rocfuse.common.errors import RocfuseError, read_option, warn
 
 MAX_LINE = 8_000_000  # characters
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252"]  # likeliest first
+NARROW = ["utf_8", "cp1252"]
+WIDE = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"]  # a table in these has zero bytes
 _SAMPLE = 1 << 16  # bytes
 
 
@@ -57,13 +58,16 @@ class File:
     def _likeliest_encoding(self) -> str:
         from charset_normalizer import CharsetMatch, from_bytes
 
+        sample = self._sample()
+        allowed = NARROW + WIDE if b"\0" in sample else NARROW
+
         def rank(match: CharsetMatch) -> tuple[int, int]:
             """The library's own order suits prose. It takes some valid UTF-8 tables for cp1252."""
             text = str(match)
             separators = sum(map(text.count, ",\r\n"))
-            return text.count("\0") - separators, ENCODINGS.index(match.encoding)
+            return text.count("\0") - separators, allowed.index(match.encoding)
 
-        matches = from_bytes(self._sample(), cp_isolation=ENCODINGS, threshold=float("inf"))
+        matches = from_bytes(sample, cp_isolation=allowed, threshold=float("inf"))
         if not matches:
             raise self._not_text()
         encoding = min(matches, key=rank).encoding
@@ -98,20 +102,23 @@ class File:
             except UnicodeError:
                 raise self._not_text() from None
 
-    def stretches(self, size: int = 0, skipped_lines: int = 0) -> Iterator[str]:
-        """Whole lines, `size` characters or more at a time. By default, one line at a time."""
+    def lines(self) -> Iterator[str]:
         with self.text() as stream:
-            for _ in range(skipped_lines):
-                stream.readline()
-            while stretch := stream.read(size) + (line := stream.readline(MAX_LINE)):
-                if "\0" in stretch:
-                    raise self._not_text()
-                if len(line) == MAX_LINE:
-                    raise RocfuseError(
-                        f"{self.name} has a line of more than {MAX_LINE // 10**6} MB, which is the "
-                        "limit. A table has one case on each line: is this the right file?"
-                    )
-                yield stretch
+            while line := self.next_lines(stream):
+                yield line
+
+    def next_lines(self, stream: TextIO, size: int = 0) -> str:
+        """So many characters, and on to the end of the line."""
+        text = stream.read(size)
+        rest = stream.readline(MAX_LINE)
+        if "\0" in text or "\0" in rest:
+            raise self._not_text()
+        if len(rest) == MAX_LINE:
+            raise RocfuseError(
+                f"{self.name} has a line of more than {MAX_LINE // 10**6} MB, which is the limit. "
+                "A table has one case on each line: check that this is the right file."
+            )
+        return text + rest
 
     def damaged(self, cause: str) -> RocfuseError:
         return RocfuseError(
