@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint paper bench
+.PHONY: demo test lint versions paper bench accuracy
 .PRECIOUS: $(VENV)/installed-%
 
 demo: $(VENV)/installed-plot
@@ -18,6 +18,9 @@ lint: $(VENV)/installed-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+versions:
+	.ci/versions
+
 paper: $(VENV)/installed-plot
 	$(BIN)/python examples/paper_experiment.py
 
@@ -25,6 +28,13 @@ bench: $(VENV)/installed-bench
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/fitting.py
 	$(BIN)/python benchmarks/streaming.py
+
+accuracy: $(VENV)/installed-bench
+	$(BIN)/python benchmarks/accuracy.py
+	$(BIN)/python benchmarks/holdout_cost.py
+	$(BIN)/python benchmarks/shipped.py
+	$(BIN)/python benchmarks/guarantee.py
+	$(BIN)/python benchmarks/few_labels.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
