@@ -14,7 +14,6 @@ import pyarrow as pa
 import pytest
 
 import rocfuse
-from rocfuse.reading.formats import delimited, grid
 
 FIT = ("--label", "label", "--max-fpr", "0.2", "--estimator", "independent", "--json")
 SPELLINGS = [
@@ -90,9 +89,8 @@ def saved_by_someone(table, seed):
 
 
 @pytest.mark.parametrize("seed", range(150))
-def test_text_files(seed, tmp_path, monkeypatch):
-    if seed % 3 == 0:  # many small blocks
-        monkeypatch.setattr(delimited, "BLOCK", 700)
+@pytest.mark.filterwarnings("ignore:Took line|Skipped|.* as Windows-1252")
+def test_text_files(seed, tmp_path):
     (tmp_path / "saved.txt").write_bytes(saved_by_someone(clean(), seed))
     assert result(tmp_path / "saved.txt") == result(clean())
 
@@ -138,10 +136,29 @@ WRITERS = {
 
 
 @pytest.mark.parametrize("kind", WRITERS)
-def test_other_formats(kind, tmp_path, monkeypatch):
-    monkeypatch.setattr(grid, "BLOCK_CELLS", 1)
+@pytest.mark.filterwarnings("ignore:Took line|Skipped|Columns left out")
+def test_other_formats(kind, tmp_path):
     WRITERS[kind](tmp_path / "it's [1] *")
     assert result(tmp_path / "it's [1] *") == result(clean())
+
+
+@pytest.mark.parametrize("rows", [79_990, 80_010, 80_100])  # a block ends after 80,000 of them
+@pytest.mark.parametrize("ending", ["\n", "\r"])
+def test_a_footer_is_found_wherever_a_block_ends(rows, ending, tmp_path):
+    lines = [f'{n % 2},{n % 3},"{"x" * 93}"' for n in range(rows)]
+    footer = ["", *["Note: made up"] * 15]
+    (tmp_path / "t").write_text(ending.join(["label,a,note", *lines, *footer]), newline="")
+    with pytest.warns(rocfuse.RocfuseWarning, match=f"footer from line {rows + 3} "):
+        counts = rocfuse.count(tmp_path / "t", label="label", detectors="a")
+    assert (counts.positives, counts.negatives) == (rows // 2, rows // 2)
+
+
+def test_records_of_more_than_one_block(tmp_path):
+    first = {f"rare{n}": 0 for n in range(1000)}  # 1,000 columns of 2,100 rows
+    records = [first | {"label": 0, "a": 0}, *({"label": n % 2, "a": n % 3} for n in range(2099))]
+    (tmp_path / "t").write_text("\n".join(map(json.dumps, records)))
+    counts = rocfuse.count(tmp_path / "t", label="label", detectors="a")
+    assert (counts.positives, counts.negatives) == (1049, 1051)
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "csv"])

@@ -20,6 +20,7 @@ HOLDERS = {
 @pytest.mark.parametrize("hold", HOLDERS.values(), ids=HOLDERS)
 @pytest.mark.parametrize("as_dictionary", [False, True])
 @pytest.mark.parametrize(("no", "yes"), [("no", "yes"), (0, 1), (0.0, 1.0), (False, True)])
+@pytest.mark.filterwarnings("ignore:.*never seen in fitting|Left out 2 rows")
 def test_an_arrow_null_is_missing(no, yes, as_dictionary, hold):
     array = pa.array([yes, no, None, yes, None])
     values = hold(array.dictionary_encode() if as_dictionary else array)
@@ -33,6 +34,7 @@ def test_an_arrow_null_is_missing(no, yes, as_dictionary, hold):
     [pd.NA, pd.NaT, datetime.date(2024, 1, 1), uuid.UUID(int=1), [1, 2], {"a": 1}],
     ids=repr,
 )
+@pytest.mark.filterwarnings("ignore:.*never seen in fitting")
 def test_one_row_may_hold_anything_else(extra):
     row = {"id": "ab", "Y1": 1, "y2": pd.NA, "extra": extra}
     for form in (row, pd.Series(row)):

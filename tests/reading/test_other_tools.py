@@ -30,6 +30,7 @@ def test_a_saved_index_is_no_detector(tmp_path):
         assert rocfuse.count(tmp_path / "t", label="label") == COUNTS
 
 
+@pytest.mark.filterwarnings("ignore:Columns left out")
 def test_pandas_own_types_in_parquet(predicted):
     months = pd.period_range("2020-01", periods=200, freq="M")
     TABLE.assign(month=months, band=pd.interval_range(0, 200)).to_parquet("t.parquet")

@@ -34,9 +34,7 @@ def check_format(target: str | None) -> None:
 
 def write_rows(frames: Iterable[pl.DataFrame], header: Sequence[str], target: str | None) -> None:
     if target is None or target == "-":
-        with (
-            tempfile.TemporaryFile() as draft
-        ):  # a late error must not leave half a table in a pipe
+        with tempfile.TemporaryFile() as draft:  # a late error must not leave half a table
             _write_text(frames, header, ",", draft)
             draft.seek(0)
             shutil.copyfileobj(draft, sys.stdout.buffer)

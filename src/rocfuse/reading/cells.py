@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
@@ -77,11 +78,9 @@ def read_identifiers(batch: Batch, name: str) -> Column:
 def as_text(cells: Cells) -> pl.Series:
     import polars as pl
 
-    return (
-        pl.Series(cells, nan_to_null=True).cast(pl.String)
-        if isinstance(cells, np.ndarray)
-        else cells
-    )
+    if isinstance(cells, np.ndarray):
+        return pl.Series(cells, nan_to_null=True).cast(pl.String)
+    return cells
 
 
 def read_verdicts(batch: Batch, name: str) -> Column:
@@ -106,8 +105,6 @@ def read_times(batch: Batch, name: str) -> Column:
 
 
 def _iso_time(text: str) -> float:
-    from datetime import UTC, datetime
-
     try:
         moment = datetime.fromisoformat(text.replace("/", "-").removesuffix(" UTC"))
     except ValueError:
@@ -140,5 +137,7 @@ def refuse_cell(batch: Batch, name: str, row: int, advice: str) -> NoReturn:
 def cell_text(batch: Batch, name: str, row: int) -> str:
     value = batch.cells(name)[row]
     value = value.item() if isinstance(value, np.generic) else value
-    shown = "an empty cell" if value in (None, "") else "NaN" if value != value else quoted(value)
+    shown = "NaN" if value != value else quoted(value)
+    if value in (None, ""):
+        shown = "an empty cell"
     return f"Column {quoted(name.strip('<>'))} has {shown} in {batch.where(row)}"

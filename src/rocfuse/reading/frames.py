@@ -5,15 +5,14 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rocfuse.common.errors import RocfuseError
 from rocfuse.common.wording import listed, quoted
-from rocfuse.reading.bits import packed_bits
-from rocfuse.reading.series import cells_of, declared_order, is_categorical
+from rocfuse.reading.series import cells_of, declared_style, packed_bits
 from rocfuse.reading.table import Batch, Cells, Style, Table, Wrapper, check_named_once, check_width
 
 if TYPE_CHECKING:
@@ -22,30 +21,20 @@ if TYPE_CHECKING:
 
 class MemoryTable(Table):
     def __init__(self, columns: Mapping[Any, Any], decimal: str | None = None) -> None:
-        self._decimal, self._styles = decimal, dict[str, Style]()
         check_width(len(columns))
-        self._values = {str(name): values for name, values in columns.items()}
-        self.columns = list(self._values)
-        self._rows = _common_length(self._values)
+        self._values = values = {str(name): column for name, column in columns.items()}
+        self._rows = _common_length(values)
+        self._style = cache(lambda name: _style(values[name], name, where_in_memory, decimal))
+        self.columns = list(values)
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         yield Batch(
-            self._rows,
-            self._read,
-            where_in_memory,
-            self._style,
+            rows=self._rows,
+            read=self._read,
+            where=where_in_memory,
+            style=self._style,
             bits=lambda name: packed_bits(self._values[name]),
         )
-
-    def _style(self, name: str) -> Style:
-        if name not in self._styles:
-            values = self._values[name]
-            self._styles[name] = (
-                _declared_style(values, self._decimal)
-                if self._decimal
-                else _style(values, name, where_in_memory)
-            )
-        return self._styles[name]
 
     def _read(self, name: str, rows: slice) -> Cells:
         values = self._values[name]
@@ -66,8 +55,8 @@ class WithArrays(Wrapper):
         start = 0
         for batch in self._table.batches([name for name in names if name not in self._arrays]):
             self._check_length(start + batch.rows, ended=False)
-            read, style = partial(self._read, batch, start), partial(self._style, batch)
-            yield replace(batch, read=read, style=style)
+            read = partial(self._read, batch, start)
+            yield replace(batch, read=read, style=partial(self._style, batch))
             start += batch.rows
         self._check_length(start, ended=True)
 
@@ -90,28 +79,24 @@ class WithArrays(Wrapper):
 
 def polars_batch(frame: pl.DataFrame, where: Callable[[int], str]) -> Batch:
     return Batch(
-        len(frame),
-        lambda name, rows: cells_of(frame.get_column(name)[rows], name),
-        where,
-        lambda name: _style(frame.get_column(name), name, where),
-        lambda: frame,
+        rows=len(frame),
+        read=lambda name, rows: cells_of(frame.get_column(name)[rows], name),
+        where=where,
+        style=lambda name: _style(frame.get_column(name), name, where),
+        whole=lambda: frame,
         bits=lambda name: packed_bits(frame.get_column(name)),
     )
 
 
-def _style(values: Any, name: str, where: Callable[[int], str]) -> Style:
+def _style(
+    values: Any, name: str, where: Callable[[int], str], decimal: str | None = None
+) -> Style:
     """Asked only of columns of text."""
     from rocfuse.reading.numbers import DecimalMarks
 
-    text = cells_of(values, name)
-    decimal = (
-        "." if isinstance(text, np.ndarray) else DecimalMarks(None).of(name, text, list, where)
-    )
-    return _declared_style(values, decimal)
-
-
-def _declared_style(values: Any, decimal: str) -> Style:
-    return Style(decimal, categorical=is_categorical(values), order=declared_order(values))
+    if decimal is None and not isinstance(text := cells_of(values, name), np.ndarray):
+        decimal = DecimalMarks(None).of(name, text, others=list, where=where)
+    return declared_style(values, decimal or ".")
 
 
 def where_in_memory(row: int) -> str:

@@ -60,7 +60,8 @@ class DecimalMarks:
     """Works out, column by column, whether 1,234 is a thousand or just over one."""
 
     def __init__(self, given: str | None, delimiter: str | None = None) -> None:
-        self._given, self._delimiter = given, delimiter
+        self._given = given
+        self._delimiter = delimiter
         self._known: dict[str, str] = {}
 
     def of(
@@ -122,5 +123,7 @@ def _evidence(text: pl.Series) -> tuple[str | None, pl.Series]:
         return None, marked.clear()
     clean = _cleaned(marked)
     point, comma = (clean.str.contains(_form(mark)) for mark in ".,")
-    votes = int((point & ~comma).sum()), int((comma & ~point).sum())
-    return (".,"[votes[1] > votes[0]] if any(votes) else None), marked.filter(point & comma)
+    unclear = marked.filter(point & comma)
+    if point.equals(comma):
+        return None, unclear
+    return "," if comma.sum() > point.sum() else ".", unclear

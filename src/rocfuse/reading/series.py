@@ -11,17 +11,40 @@ import numpy as np
 from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError
 from rocfuse.common.wording import quoted
-from rocfuse.reading.table import Cells
+from rocfuse.encoding.keys import Bits
+from rocfuse.reading.table import Cells, Style
 
 EXACT = 2**53  # from here on a float may round a whole number; as text it stays as it is
+WORTH_PACKING = 50_000  # rows
 
 
-def is_categorical(values: Any) -> bool:
+def declared_style(values: Any, decimal: str) -> Style:
+    return Style(decimal, categorical=_is_categorical(values), order=_declared_order(values))
+
+
+def packed_bits(values: Any) -> Bits | None:
+    """Polars' Booleans, left eight to a byte: unpacking takes longer than all of counting."""
+    if not _is_instance(values, "polars", "Series") or len(values) < WORTH_PACKING:
+        return None
+    if values.dtype != sys.modules["polars"].Boolean or values.has_nulls():
+        return None
+    import nanoarrow
+
+    (array,) = nanoarrow.c_array_stream(values.rechunk())
+    return Bits(np.frombuffer(array.view().buffer(1), np.uint8), array.offset, array.length, array)
+
+
+def _is_instance(values: Any, library: str, kind: str) -> bool:
+    """Without the time that importing the library would take."""
+    return library in sys.modules and isinstance(values, getattr(sys.modules[library], kind))
+
+
+def _is_categorical(values: Any) -> bool:
     kind = str(getattr(values, "dtype", None) or getattr(values, "type", "")).lower()
     return kind.startswith(("categor", "enum", "dictionary"))
 
 
-def declared_order(values: Any) -> tuple[str, ...]:
+def _declared_order(values: Any) -> tuple[str, ...]:
     """From the type itself, since Narwhals lists categories as they first occur."""
     kind = getattr(values, "dtype", None)
     if hasattr(kind, "pyarrow_dtype"):
@@ -38,7 +61,7 @@ def cells_of(values: Any, name: str) -> Cells:
     """Any one-dimensional collection as numbers, times or text."""
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         values = values.tolist()
-    elif "polars" in sys.modules and isinstance(values, sys.modules["polars"].Series):
+    elif _is_instance(values, "polars", "Series"):
         return _polars_cells(values)
     elif not isinstance(values, np.ndarray | list | tuple | range):
         values = _series_values(values)
@@ -92,24 +115,21 @@ def _polars_cells(series: Any) -> Cells:
 def _series_values(values: Any) -> Any:
     import narwhals as nw
 
-    if "pyarrow" in sys.modules and isinstance(values, sys.modules["pyarrow"].Array):
+    if _is_instance(values, "pyarrow", "Array"):
         values = sys.modules["pyarrow"].chunked_array([values])
     series = nw.from_native(values, series_only=True, pass_through=True)
     if not isinstance(series, nw.Series):
         return list(values) if isinstance(values, Iterator) else values
-    if (
-        series.dtype.is_integer()
-        and series.null_count()
-        and has_huge(series.drop_nulls().to_numpy())
-    ):
-        return [None if gap else value for value, gap in zip(series, series.is_null(), strict=True)]
-    if (series.dtype.is_numeric() or series.dtype == nw.Boolean) and series.null_count():
-        series = series if series.dtype.is_float() else series.cast(nw.Float64)
-    array = series.to_numpy()
-    if is_categorical(values) and series.null_count():  # Arrow fills a gap with some category
-        array = array.astype(object)
-        array[series.is_null().to_numpy()] = None
-    return array
+    if not series.null_count():
+        return series.to_numpy()
+    gaps = series.is_null().to_numpy()
+    if series.dtype.is_integer() and has_huge(series.drop_nulls().to_numpy()):
+        return [None if gap else value for value, gap in zip(series, gaps, strict=True)]
+    if _is_categorical(values):  # Arrow fills a gap with some category
+        return np.where(gaps, np.array(None), series.to_numpy().astype(object))
+    if series.dtype.is_integer() or series.dtype in (nw.Boolean, nw.Decimal):
+        series = series.cast(nw.Float64)
+    return series.to_numpy()
 
 
 def _as_text(values: list[Any]) -> Cells:

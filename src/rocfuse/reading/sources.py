@@ -13,7 +13,6 @@ import numpy as np
 from rocfuse.encoding.column import folded
 from rocfuse.reading.frames import is_one_value, memory_table
 from rocfuse.reading.options import Expected, Options
-from rocfuse.reading.paths import file_table
 from rocfuse.reading.table import MAX_COLUMNS, Batch, Style, Table, Wrapper, loosely, names_of
 
 
@@ -43,26 +42,46 @@ def read(
     Ordinary files need none of this. An ambiguous one is refused with the option that settles it.
 
     Args:
+        rows: A path, a data frame, a dict of columns, a list of records or a matrix.
         sheet: An Excel sheet's name, or its number from 1.
         delimiter: The character between cells, or "tab".
         decimal: The decimal mark, "." or ",".
         encoding: The text encoding, such as "cp1250".
         header_row: The header's line, from 1.
-        missing: Further words that mean "no answer".
+        missing: A further word that means "no answer", or a list of them.
         categories: Columns whose words are categories, although most of their cells are numbers.
         long: For a row per case and detector: the columns (case, detector, output).
         truth: With `long`, a second table with the case column and the label.
+
+    Returns:
+        The rows with these options. Nothing is opened until another function takes them.
+
+    Raises:
+        RocfuseError: If an option has a value that it cannot take.
+
+    Example:
+        >>> import rocfuse
+        >>> votes = {
+        ...     "case": [1, 1, 2, 2, 3, 3],
+        ...     "judge": ["ann", "bob", "ann", "bob", "ann", "bob"],
+        ...     "vote": ["yes", "yes", "no", "skip", "yes", "no"],
+        ... }
+        >>> truth = {"case": [1, 2, 3], "label": [1, 0, 0]}
+        >>> rows = rocfuse.read(votes, long=["case", "judge", "vote"], truth=truth, missing="skip")
+        >>> counts = rocfuse.count(rows, label="label")
+        >>> counts.positives, counts.negatives
+        (1, 2)
     """
     options = Options(
-        None if sheet is None else str(sheet),
-        "\t" if delimiter in ("tab", r"\t") else delimiter,
-        decimal,
-        encoding,
-        header_row,
-        tuple(folded(word.strip()) for word in names_of(missing)),
-        tuple(names_of(categories)),
-        tuple(names_of(long)),
-        truth,
+        sheet=None if sheet is None else str(sheet),
+        delimiter="\t" if delimiter in ("tab", r"\t") else delimiter,
+        decimal=decimal,
+        encoding=encoding,
+        header_row=header_row,
+        missing=tuple(folded(word.strip()) for word in names_of(missing)),
+        categories=tuple(names_of(categories)),
+        long=tuple(names_of(long)),
+        truth=truth,
     )
     return Source(rows, options)
 
@@ -79,17 +98,17 @@ def as_table(source: Any, expected: Expected | None = None) -> Table:
         in_truth = Expected((options.long[0], *expected.roles[:1]))
         truth = None if options.truth is None else as_table(options.truth, in_truth)
         table = LongTable(table, options.long, truth, expected)
-    return (
-        _Restyled(table, options)
-        if options.missing or options.categories or options.decimal
-        else table
-    )
+    if options.missing or options.categories or options.decimal:
+        return _Restyled(table, options)
+    return table
 
 
 def _opened(source: Any, options: Options, expected: Expected) -> Table:
     if isinstance(source, Table):
         return source
     if isinstance(source, str | os.PathLike):
+        from rocfuse.reading.opening import file_table  # loads Polars, which arrays do not need
+
         return file_table(os.fsdecode(source), options, expected)
     if isinstance(source, Mapping | np.ndarray | list | tuple):
         return memory_table(source, options.decimal)
@@ -101,16 +120,21 @@ def _opened(source: Any, options: Options, expected: Expected) -> Table:
 class _Restyled(Wrapper):
     def __init__(self, table: Table, options: Options) -> None:
         super().__init__(table)
-        self._options, self._categories = options, table.find(options.categories)
+        self._options = options
+        self._categories = table.find(options.categories)
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         return map(self._restyled, self._table.batches(names))
 
     def _restyled(self, batch: Batch) -> Batch:
         def style(name: str) -> Style:
-            own, options = batch.style(name), self._options
-            categorical = own.categorical or name in self._categories
-            return Style(options.decimal or own.decimal, options.missing, categorical, own.order)
+            own = batch.style(name)
+            return Style(
+                decimal=self._options.decimal or own.decimal,
+                missing=self._options.missing,
+                categorical=own.categorical or name in self._categories,
+                order=own.order,
+            )
 
         return replace(batch, style=style)
 
@@ -119,14 +143,20 @@ def rows_for(source: Any, detectors: Sequence[str], roles: Sequence[str] = ()) -
     """Rows to score. For a single detector, its values alone will do."""
     if _is_one_row(source, detectors):
         return memory_table({name: [value] for name, value in source.items()})
-    if len(detectors) == 1 and not isinstance(source, str | os.PathLike | Mapping | Table | Source):
-        records = isinstance(source, list | tuple) and source and isinstance(source[0], Mapping)
-        framed: object = hasattr(source, "columns") or hasattr(source, "collect_schema")
-        framed = framed or getattr(getattr(source, "dtype", 0), "names", None)
-        matrix = re.fullmatch(r"Y\d+", detectors[0]) and getattr(source, "shape", ())[1:] > (1,)
-        if not (records or framed or matrix):
-            return memory_table({detectors[0]: source})
+    if len(detectors) == 1 and _is_one_column(source, detectors[0]):
+        return memory_table({detectors[0]: source})
     return as_table(source, Expected(tuple(roles), tuple(detectors)))
+
+
+def _is_one_column(source: Any, detector: str) -> bool:
+    if isinstance(source, str | os.PathLike | Mapping | Table | Source):
+        return False
+    if isinstance(source, list | tuple):
+        return not source or not isinstance(source[0], Mapping)
+    framed = hasattr(source, "columns") or hasattr(source, "collect_schema")
+    structured = getattr(getattr(source, "dtype", None), "names", None)
+    matrix = re.fullmatch(r"Y\d+", detector) and getattr(source, "shape", ())[1:] > (1,)
+    return not (framed or structured or matrix)
 
 
 def _is_one_row(source: Any, detectors: Sequence[str]) -> bool:

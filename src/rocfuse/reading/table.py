@@ -59,21 +59,20 @@ class Batch:
     def take(self, kept: Array) -> Batch:
         """Only the rows at these places."""
         return Batch(
-            len(kept),
-            lambda name, rows: self.cells(name)[kept[rows]],
-            lambda row: self.where(int(kept[row])),
-            self.style,
+            rows=len(kept),
+            read=lambda name, rows: self.cells(name)[kept[rows]],
+            where=lambda row: self.where(int(kept[row])),
+            style=self.style,
             repeats=None if self.repeats is None else self.repeats[kept],
         )
 
     def part(self, rows: slice) -> Batch:
+        start = rows.start
         return Batch(
-            rows.stop - rows.start,
-            lambda name, inner: self.read(
-                name, slice(rows.start + inner.start, rows.start + inner.stop)
-            ),
-            lambda row: self.where(rows.start + row),
-            self.style,
+            rows=rows.stop - start,
+            read=lambda name, own: self.read(name, slice(start + own.start, start + own.stop)),
+            where=lambda row: self.where(start + row),
+            style=self.style,
         )
 
 
@@ -160,9 +159,13 @@ class Wrapper(Table):
     """A table that passes another's columns through."""
 
     def __init__(self, table: Table) -> None:
-        self._table, self.columns, self.header = table, table.columns, table.header
+        self._table = table
+        self.columns = table.columns
+        self.header = table.header
         self.streams = table.streams
-        self.aliases, self.ambiguous, self.reserved = table.aliases, table.ambiguous, table.reserved
+        self.aliases = table.aliases
+        self.ambiguous = table.ambiguous
+        self.reserved = table.reserved
 
 
 def names_of(names: object) -> list[str]:
@@ -192,7 +195,8 @@ def check_named_once(names: list[str]) -> None:
 
 def numbered(names: Sequence[str]) -> list[str]:
     """Names that stand more than once get _1, _2 and so on."""
-    repeats, taken = Counter(names), set(names)
+    repeats = Counter(names)
+    taken = set(names)
     last: Counter[str] = Counter()
     unique = []
     for name in names:

@@ -1,0 +1,93 @@
+"""From a path to a table. A new format is one module in `formats` and one test in `_one_file`."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from rocfuse.common.errors import RocfuseError
+from rocfuse.common.wording import printable
+from rocfuse.reading.formats.arff import arff_table
+from rocfuse.reading.formats.delimited import delimited_table
+from rocfuse.reading.formats.json_records import json_table
+from rocfuse.reading.formats.parquet import ParquetTable
+from rocfuse.reading.formats.streams import File, unreadable
+from rocfuse.reading.formats.workbook import workbook_table
+from rocfuse.reading.options import Expected, Options
+from rocfuse.reading.paths import matching_paths
+from rocfuse.reading.table import Batch, Table, Wrapper
+
+_JSON = (".json", ".jsonl", ".ndjson")
+
+
+def file_table(path: str, options: Options, expected: Expected) -> Table:
+    name = printable(path)
+    if path == "-":
+        return _one_file(File.copy_of(sys.stdin.buffer, "standard input"), options, expected)
+    try:
+        paths = matching_paths(path)
+        if len(paths) == 1 and not paths[0].is_file():
+            with paths[0].open("rb") as pipe:
+                return _one_file(File.copy_of(pipe, name), options, expected)
+    except OSError as error:
+        raise unreadable(name, error) from None
+    if not paths:
+        advice = "Check the path."
+        if "://" in path:
+            advice = "rocfuse reads local files only: download it first."
+        raise RocfuseError(f"No file found at {name}. {advice}")
+    if os.path.isfile(os.path.expanduser(path)):
+        return _one_file(File(paths[0], name), options, expected)
+    files = [File(each, printable(os.path.relpath(each))) for each in paths]
+    parquet = [f.path for f in files if f.path.suffix.lower() == ".parquet" or _is_parquet(f)]
+    if not parquet:
+        return _Chained([_one_file(file, options, expected) for file in files], name)
+    below = Path(os.path.commonpath([each.parent for each in parquet])).parent
+    partitioned = any("=" in part for part in parquet[0].parent.relative_to(below).parts)
+    return ParquetTable(parquet, name, partitioned=partitioned)
+
+
+def _is_parquet(file: File) -> bool:
+    """Rather than text whose first column is PAR1 or PAR12."""
+    return bool(re.match(rb"PAR1[^\w,;\t| ]", file.start(5)))
+
+
+def _one_file(file: File, options: Options, expected: Expected) -> Table:
+    """The content decides the format, since names mislead and a pipe has none."""
+    if _is_parquet(file):
+        return ParquetTable([file.path], file.name)
+    start = file.start(4)
+    if start == b"PK\x03\x04":
+        return workbook_table(file, options, expected)
+    if start == b"\xd0\xcf\x11\xe0":
+        raise RocfuseError(
+            f"{file.name} is an old or encrypted Excel file. Save it as .xlsx or CSV."
+        )
+    file = file.as_text(options.encoding)
+    with file.text() as stream:
+        text = stream.read(65_536).lstrip()
+    if re.match(r'\{\s*["}]|\[\s*[\[{\]]', text) or (text and file.path.suffix.lower() in _JSON):
+        return json_table(file, options, expected)
+    if re.match(r"(?i)(%[^\r\n]*[\r\n]\s*)*@relation", text):
+        return arff_table(file)
+    return delimited_table(file, options, expected)
+
+
+class _Chained(Wrapper):
+    """Files with the same columns, one after another."""
+
+    def __init__(self, parts: list[Table], name: str) -> None:
+        super().__init__(parts[0])
+        self._parts = parts
+        self.streams = True
+        if any(part.columns != self.columns for part in parts):
+            raise RocfuseError(
+                f"The files at {name} differ in their columns. Name one table's files."
+            )
+
+    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        for part in self._parts:
+            yield from part.batches(names)
