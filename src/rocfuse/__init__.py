@@ -45,8 +45,7 @@ if TYPE_CHECKING:
     from rocfuse.api.combine import combine, from_distribution, from_rates
     from rocfuse.api.comparison import Comparison, compare
     from rocfuse.api.counts import Counts, count
-    from rocfuse.api.curve import Curve
-    from rocfuse.api.point import Point
+    from rocfuse.api.curve import Curve, Point
     from rocfuse.api.roc import auc, best_ranges, compare_auc, roc
     from rocfuse.api.rule import Rule, load
     from rocfuse.api.selection import Selection
@@ -61,8 +60,7 @@ else:
         "api.combine": ["combine", "from_distribution", "from_rates"],
         "api.comparison": ["Comparison", "compare"],
         "api.counts": ["Counts", "count"],
-        "api.curve": ["Curve"],
-        "api.point": ["Point"],
+        "api.curve": ["Curve", "Point"],
         "api.roc": ["auc", "best_ranges", "compare_auc", "roc"],
         "api.rule": ["Rule", "load"],
         "api.selection": ["Selection"],

@@ -12,11 +12,11 @@ import numpy as np
 from rocfuse.analysis.operating import OperatingPoint
 from rocfuse.analysis.roc_curve import Roc
 from rocfuse.common.arrays import Array
+from rocfuse.common.documents import atomic
 from rocfuse.common.errors import RocfuseError, check_share, missing_extra
-from rocfuse.common.files import atomic
 from rocfuse.common.wording import percent, printable
-from rocfuse.curve.bootstrap import corners_only, percentiles, tpr_at
-from rocfuse.curve.sweep import Sweep
+from rocfuse.curve.inference import percentiles
+from rocfuse.curve.sweep import Sweep, corners_only, tpr_at
 from rocfuse.fitting.overview import Overview
 
 try:

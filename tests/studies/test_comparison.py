@@ -7,8 +7,7 @@ import polars as pl
 import pytest
 
 import rocfuse
-from rocfuse.studies.boolean_combination import FUNCTIONS, iterated_combination
-from rocfuse.studies.rivals import RIVALS
+from rocfuse.studies.rivals import FUNCTIONS, RIVALS, iterated_combination
 from tests.worlds import TABLE_1B, drawn, mixed_table, patterns, verdict_table
 
 QUICK = ["best single", "independent"]

@@ -16,11 +16,9 @@ from rocfuse.counts.roles import Labelling
 from rocfuse.curve.sweep import Sweep
 from rocfuse.encoding.column import Column
 from rocfuse.ingest.raw_outputs import Grades
-from rocfuse.rule import one_detector
-from rocfuse.rule.decision import Decision
-from rocfuse.rule.logic import name_of
+from rocfuse.rule.decision import Decision, just_past, mixed, on_grades, on_score, widened
 from rocfuse.rule.record import Profile
-from rocfuse.rule.text import logic_text, rule_text
+from rocfuse.rule.text import logic_text, name_of, rule_text
 from rocfuse.scorers.ranking import Ranking
 from rocfuse.scorers.scored import Scored
 
@@ -124,16 +122,14 @@ class RawScore:
         beyond = (missing or 0) if self.order is None else chances[numbers - 1]
         chances = np.r_[chances[:numbers], beyond]
         return self._made(
-            one_detector.on_score(
-                self.name, self.numbers, chances, lower=self.lower, missing=missing
-            )
+            on_score(self.name, self.numbers, chances, lower=self.lower, missing=missing)
         )
 
     def make_certified(self, cut: Cut) -> Made:
         assert cut.score is not None
         edges = np.array([cut.score])
         if edges.dtype.kind != "f":
-            edges = one_detector.widened(edges)
+            edges = widened(edges)
         missing = None if len(self.numbers) == len(self.raw.scores) else 0.0
         if cut.score != cut.score:
             edges = edges[:0]
@@ -142,9 +138,9 @@ class RawScore:
         elif cut.gamma in (0, 1):
             chances = [1.0, 0.0]
         else:
-            edges = np.concatenate([one_detector.just_past(edges, downwards=self.lower), edges])
+            edges = np.concatenate([just_past(edges, downwards=self.lower), edges])
             chances = [1.0 if edges[0] != edges[1] else cut.gamma, cut.gamma, 0.0]
-        decision = one_detector.on_score(
+        decision = on_score(
             self.name,
             edges,
             np.array(chances),
@@ -158,7 +154,7 @@ class RawScore:
         if self.grades is None:
             levels = decision.ranking.encoding.detectors[0].encode(Column(self.raw.scores))
         else:
-            decision, of_place = one_detector.on_grades(decision, self.grades.column)
+            decision, of_place = on_grades(decision, self.grades.column)
             levels = of_place[np.nan_to_num(self.raw.scores, nan=-1).astype(int)]
         (detector,) = decision.ranking.encoding
         sides = np.diff(self.raw.fp), np.diff(self.raw.tp)
@@ -204,7 +200,7 @@ class JointHull:
             )
         a, b = (origin.make([(score, 1.0)]) for origin, score, _ in parts)
         share = parts[1][2]
-        decision = one_detector.mixed(a.decision, b.decision, share)
+        decision = mixed(a.decision, b.decision, share)
         levels = {origins[0].name: a.profile.levels[0], origins[1].name: b.profile.levels[0]}
         profile = Profile(
             levels=tuple(levels[name] for name in decision.ranking.encoding.names),

@@ -1,4 +1,4 @@
-"""A curve with its origin, and the curves that derive from it."""
+"""A curve with its origin: drawn from a raw score, derived from another, or compared."""
 
 from __future__ import annotations
 
@@ -12,14 +12,16 @@ from rocfuse.analysis.origins import JointHull, Made, Origin, RawScore
 from rocfuse.certificate.aim import Aim
 from rocfuse.certificate.thresholds import Cut
 from rocfuse.common.arrays import Array, sum_by
-from rocfuse.common.errors import RocfuseError, warn
-from rocfuse.common.wording import quoted
-from rocfuse.curve import areas, reorder
-from rocfuse.curve.hull import hull_of, joint_hull
-from rocfuse.curve.sorting import turned
-from rocfuse.curve.sweep import Sweep
+from rocfuse.common.errors import RocfuseError, check_choice, option, warn
+from rocfuse.common.wording import percent, quoted, table
+from rocfuse.counts.roles import Labelling
+from rocfuse.curve import hull, inference
+from rocfuse.curve.sorting import pairs_won, sweep_of_rows, turned
+from rocfuse.curve.sweep import Sweep, area
 from rocfuse.ingest.raw_outputs import ScoredRows
 from rocfuse.rule.record import Record
+
+NAN_POLICIES = ("error", "drop", "lowest")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +38,7 @@ class Roc:
 
     @cached_property
     def auc(self) -> float:
-        return areas.area(self.sweep)
+        return area(self.sweep)
 
     @cached_property
     def thresholds(self) -> np.ma.MaskedArray:
@@ -67,9 +69,9 @@ class Roc:
 
     def hull(self, others: Sequence[Roc]) -> Roc:
         if not others:
-            return self._derived(hull_of(self.sweep), self.origin)
+            return self._derived(hull.hull_of(self.sweep), self.origin)
         curves = [self, *others]
-        sweep, owners = joint_hull([curve.sweep for curve in curves])
+        sweep, owners = hull.joint_hull([curve.sweep for curve in curves])
         corners = []
         for owner, point in owners:
             origin = curves[owner].origin
@@ -82,7 +84,7 @@ class Roc:
     def reversed(self, selective: bool) -> Roc:
         score = self.raw_score()
         if selective:
-            order = reorder.reversing_under_diagonal(score.raw)
+            order = hull.reversing_under_diagonal(score.raw)
             return self._reordered(order, "selective reversal")
         raw = turned(score.raw)
         return self._derived(raw, replace(score, raw=raw, lower=not score.lower))
@@ -92,13 +94,13 @@ class Roc:
         (scores,) = validation.scores.values()
         place = np.minimum(own.places(scores), len(own.numbers) - 1)
         masses = (sum_by(place, side, len(own.raw.scores)) for side in validation.masses())
-        return self._reordered(reorder.repairing(own.raw, *masses), "Flach and Wu's repair")
+        return self._reordered(hull.repairing(own.raw, *masses), "Flach and Wu's repair")
 
     def mirrored(self, threshold: float) -> tuple[Roc, int]:
         """A curve through the mirrored point, and that point."""
         score = self.raw_score()
         reached = score.numbers <= threshold if score.lower else score.numbers >= threshold
-        found = reorder.mirroring(score.raw, int(np.count_nonzero(reached)))
+        found = hull.mirroring(score.raw, int(np.count_nonzero(reached)))
         if found is None:
             raise RocfuseError(
                 f"The point at {quoted(threshold)} is a corner of the hull, so there is nothing to "
@@ -117,8 +119,111 @@ class Roc:
     def _reordered(self, order: Array, how: str) -> Roc:
         score = self.raw_score()
         origin = replace(score, order=order, method=f"one score, after {how}")
-        return self._derived(reorder.reordered(score.raw, order), origin)
+        return self._derived(hull.reordered(score.raw, order), origin)
 
     def _derived(self, sweep: Sweep, origin: Origin) -> Roc:
         rows = "known" if self.rows == "known" else "fitting"
         return Roc(sweep, origin, rows, self.prevalence)
+
+
+def raw_curve(rows: ScoredRows, labelling: Labelling, lower: bool, nan: str) -> Roc:
+    """Of the rows' one score."""
+    (name,) = rows.scores
+    rows = _kept(rows, nan)
+    sweep = _sweep(rows, lower)
+    origin = RawScore(name, sweep, lower, labelling, grades=rows.grades.get(name))
+    curve = Roc(sweep, origin, "new", rows.prevalence())
+    if curve.auc < 0.5:
+        other = "higher" if lower else "lower"
+        warn(
+            f"{quoted(name)} is worse than chance (AUC {curve.auc:.3f}), and was not flipped. If "
+            f"{other} values are the suspicious ones, pass {option('direction', other)}."
+        )
+    return curve
+
+
+def raw_area(rows: ScoredRows, lower: bool, nan: str) -> float:
+    """Without building the curve, where each row is one case."""
+    check_choice("nan", nan, NAN_POLICIES)
+    (score,) = rows.scores.values()
+    if rows.weights is None and rows.cases is None and (found := pairs_won(rows.positive, score)):
+        won, pairs = found
+        return (pairs - won if lower else won) / pairs
+    return area(_sweep(_kept(rows, nan), lower))
+
+
+def _kept(rows: ScoredRows, nan: str) -> ScoredRows:
+    check_choice("nan", nan, NAN_POLICIES)
+    kept = rows if nan == "lowest" else rows.without_nan(nan)
+    kept.check_classes("With the rows that have no score left out, the data")
+    if nan == "lowest" and rows.gaps().all():
+        raise RocfuseError("Every score is NaN. Check that this is the right column.")
+    return kept
+
+
+def _sweep(rows: ScoredRows, lower: bool) -> Sweep:
+    """Of the rows' one score. NaN comes last."""
+    (score,) = rows.scores.values()
+    gaps = rows.gaps()
+    if rows.cases is None and rows.weights is None and not gaps.any():
+        sweep = sweep_of_rows(rows.positive, score)
+        return turned(sweep) if lower else sweep
+    negatives, positives = rows.masses()
+    sweep = Sweep.of_masses(score[~gaps], negatives[~gaps], positives[~gaps], lower=lower)
+    if not gaps.any():
+        return sweep
+    fp = np.r_[sweep.fp, sweep.fp[-1] + negatives[gaps].sum()]
+    tp = np.r_[sweep.tp, sweep.tp[-1] + positives[gaps].sum()]
+    return Sweep(np.concatenate([sweep.scores, score[gaps][:1]]), fp, tp)
+
+
+def paired_test(rows: ScoredRows, lowers: list[bool], alternative: str) -> inference.AucComparison:
+    curves = []
+    for (name, score), lower in zip(rows.scores.items(), lowers, strict=True):
+        sweep = _sweep(rows.only(name), lower)
+        place = np.unique(score, return_inverse=True)[1]
+        curves.append((sweep, place if lower else place.max(initial=0) - place))
+    return inference.paired(rows.positive, rows.case_counts(), curves, alternative)
+
+
+@dataclass(frozen=True)
+class Lead:
+    """A range over which these scores, and no others, are best."""
+
+    names: tuple[str, ...]
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class BestRanges:
+    by_fpr: list[Lead]
+    """Whose hull detects the most, for each range of false-alarm rates."""
+    by_slope: list[Lead]
+    """Who is cheapest, for each range of (1 - p) * false_alarm_cost / (p * miss_cost)."""
+
+    def tables(self) -> list[tuple[list[str], list[list[str]]]]:
+        """Both lists as text: a header and rows for each."""
+
+        def who(lead: Lead) -> str:
+            return ", ".join(lead.names) if len(lead.names) < 4 else f"{len(lead.names)} tie"
+
+        rates = [[f"{percent(r.low)} to {percent(r.high)}", who(r)] for r in self.by_fpr]
+        slopes = [[f"{r.low:.3g} to {r.high:.3g}", who(r)] for r in self.by_slope]
+        return [
+            (["false alarms", "detects most"], rates),
+            (["cost of all false alarms / of all misses", "cheapest"], slopes),
+        ]
+
+    def __str__(self) -> str:
+        return "\n\n".join(table(*each) for each in self.tables())
+
+
+def ranges_of(names: Sequence[str], sweeps: list[Sweep]) -> BestRanges:
+    if not sweeps:
+        raise RocfuseError("There are no curves to compare. Pass a list or a dict of them.")
+    by_fpr, by_slope = (
+        [Lead(tuple(names[n] for n in who), low, high) for who, low, high in leaders(sweeps)]
+        for leaders in (hull.leaders_by_fpr, hull.leaders_by_slope)
+    )
+    return BestRanges(by_fpr, by_slope)

@@ -18,8 +18,8 @@ from rocfuse.api.rule import Rule, record_of
 from rocfuse.api.selection import Selection
 from rocfuse.certificate.aims import aim_from
 from rocfuse.common.arrays import Array
+from rocfuse.common.documents import PathLike
 from rocfuse.common.errors import RocfuseError, check_whole, option, warn
-from rocfuse.common.files import PathLike
 from rocfuse.encoding.detector import report
 from rocfuse.encoding.encoding import Encoding
 from rocfuse.fitting.fitted import Fit

@@ -10,7 +10,6 @@ from rocfuse.api.combination import Combination
 from rocfuse.api.counts import Counts, unwrapped
 from rocfuse.certificate.bounds import cases_needed
 from rocfuse.common.errors import RocfuseError, check_share, check_whole, option, recording
-from rocfuse.counts.leaks import warn_of_leaks
 from rocfuse.counts.patterns import PatternCounts
 from rocfuse.counts.roles import Labelling
 from rocfuse.estimators import known
@@ -18,6 +17,7 @@ from rocfuse.estimators.estimate import Estimate, estimator_named
 from rocfuse.fitting.fitted import Fit
 from rocfuse.fitting.sides import Sides
 from rocfuse.fitting.splitting import Splitter
+from rocfuse.ingest.choosing import warn_of_leaks
 from rocfuse.ingest.counting import choose, choose_counted
 from rocfuse.ingest.labels import labelled
 

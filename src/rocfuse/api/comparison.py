@@ -7,8 +7,8 @@ from typing import Any
 
 from rocfuse.api.combination import Combination, fit_of
 from rocfuse.api.combine import combine
+from rocfuse.common.documents import PathLike
 from rocfuse.common.errors import RocfuseError, check_choice, check_share, recording
-from rocfuse.common.files import PathLike
 from rocfuse.common.wording import table
 from rocfuse.fitting.comparing import Standings, available_methods
 from rocfuse.reading.table import names_of

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from rocfuse.common.documents import Document, require, save_document
+from rocfuse.common.documents import Document, PathLike, require, save_document
 from rocfuse.common.errors import RocfuseError, option
-from rocfuse.common.files import PathLike
 from rocfuse.common.wording import counted, quoted
 from rocfuse.counts.patterns import PatternCounts, add
 from rocfuse.counts.roles import Labelling
-from rocfuse.encoding.binning import MAX_BINS
+from rocfuse.encoding.detector import MAX_BINS
 from rocfuse.encoding.encoding import Encoding
 from rocfuse.ingest.counting import Counted, choose, count_chosen
 from rocfuse.ingest.labels import check_same_positive, labelled

@@ -1,27 +1,32 @@
-"""The ROC curve of a score or of a combination."""
+"""The ROC curve of a score or of a combination, and its operating points."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rocfuse.analysis.operating import OperatingPoint, best_point, best_record
+from rocfuse.analysis.origins import JointHull, RawScore
 from rocfuse.analysis.roc_curve import Roc
-from rocfuse.api.point import Point, operating_point_of
 from rocfuse.api.rule import Rule
 from rocfuse.certificate.aims import aim_from
+from rocfuse.certificate.bounds import interval
 from rocfuse.common.arrays import Array
-from rocfuse.common.errors import RocfuseError, check_share
-from rocfuse.common.wording import printable
-from rocfuse.curve import areas, bootstrap, delong
+from rocfuse.common.errors import RocfuseError, check_share, warn
+from rocfuse.common.wording import counted, percent, printable
+from rocfuse.curve import inference
+from rocfuse.curve.inference import check_cases
+from rocfuse.curve.sweep import band_measure, fpr_at, tpr_at
 from rocfuse.ingest.raw_outputs import read_scores
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Band = tuple[float, float]
+FEW_CASES = 10
 
 
 class Curve:
@@ -63,16 +68,16 @@ class Curve:
         self, fpr: Band | None = None, tpr: Band | None = None, standardize: bool = False
     ) -> float:
         """The area over a band of `fpr` or of `tpr`; `standardize` applies McClish's correction."""
-        return areas.band_measure(fpr, tpr, standardize)(self._sweep)
+        return band_measure(fpr, tpr, standardize)(self._sweep)
 
     @property
     def auc_variance(self) -> float:
         """DeLong's variance of `auc`."""
-        return delong.variance(self._sweep)
+        return inference.auc_variance(self._sweep)
 
     def auc_interval(self, confidence: float = 0.95) -> Band:
         """DeLong's interval for `auc`, at `confidence`."""
-        return delong.interval(
+        return inference.auc_interval(
             self._roc.for_inference(), check_share("confidence", confidence, ends=False)
         )
 
@@ -90,8 +95,8 @@ class Curve:
 
         It is at `confidence`, from so many `resamples`, which `seed` makes repeatable.
         """
-        measure = areas.band_measure(fpr, tpr, standardize)
-        low, high = bootstrap.percentiles(
+        measure = band_measure(fpr, tpr, standardize)
+        low, high = inference.percentiles(
             self._roc.for_inference(), measure, confidence, resamples, seed
         )
         return float(low), float(high)
@@ -114,21 +119,21 @@ class Curve:
         if fpr is not None and tpr is not None:
             raise RocfuseError("Give fpr= or tpr=, not both.")
         given = fpr if tpr is None else tpr
-        read = bootstrap.tpr_at if tpr is None else bootstrap.fpr_at
+        read = tpr_at if tpr is None else fpr_at
         where = np.linspace(0, 1, 101) if given is None else np.asarray(given, float)
         for rate in where.ravel().tolist():
             check_share("fpr" if tpr is None else "tpr", rate)
-        low, high = bootstrap.percentiles(
+        low, high = inference.percentiles(
             self._roc.for_inference(), lambda sweep: read(sweep, where), confidence, resamples, seed
         )
         return where, low, high
 
-    def compare(self, other: Curve, alternative: str = "two-sided") -> delong.AucComparison:
+    def compare(self, other: Curve, alternative: str = "two-sided") -> inference.AucComparison:
         """The unpaired DeLong test against an `other` curve, from different cases.
 
         `alternative` is as in `compare_auc`, the test for two scores of the same cases.
         """
-        return delong.unpaired(
+        return inference.unpaired(
             self._roc.for_inference(), roc_of(other).for_inference(), alternative
         )
 
@@ -244,7 +249,7 @@ class Curve:
         """
         from rocfuse.plots import draw
 
-        marked = None if point is None else operating_point_of(point)
+        marked = None if point is None else point._point  # noqa: SLF001
         return draw([self._roc], ax, hull=hull, band=band, point=marked, zoom=zoom, log=log)
 
     def __repr__(self) -> str:
@@ -262,3 +267,95 @@ class Curve:
 
 def roc_of(curve: Curve) -> Roc:
     return curve._roc  # noqa: SLF001
+
+
+class Point:
+    """A threshold with its rates, or a random mix of two. Made by `Curve.at` and its like.
+
+    Attributes:
+        fpr: The false-alarm rate, on the curve's rows.
+        tpr: The detection rate, on the same rows.
+    """
+
+    def __init__(self, point: OperatingPoint) -> None:
+        self._point = point
+        self._curve = point.curve
+        self.fpr = point.fpr
+        self.tpr = point.tpr
+
+    @property
+    def threshold(self) -> Any:
+        """Alarm from this score on; None for never. For a mix, see `mix`."""
+        at = max(self._point.shares)
+        if not at:
+            return None
+        return self._curve.origin.thresholds(self._curve.sweep.scores[at - 1 : at]).tolist()[0]
+
+    @property
+    def name(self) -> str:
+        """The score that `threshold` applies to, which varies along the hull of several."""
+        at = max(self._point.shares)
+        origin = self._curve.origin
+        if isinstance(origin, JointHull) and at:
+            return origin.corner(self._curve.sweep.scores[at - 1])[0].name
+        return origin.name
+
+    @cached_property
+    def ties(self) -> list[Point]:
+        """All equally good points, this one first."""
+        aim = self._point.aim
+        others = [OperatingPoint(self._curve, {at: 1.0}, aim) for at in self._point.tied[1:]]
+        return [self, *map(Point, others)]
+
+    @property
+    def mix(self) -> list[tuple[Point, float]]:
+        """The plain thresholds that realise this point, and how often each is used."""
+        shares = self._point.shares.items()
+        return [(Point(OperatingPoint(self._curve, {at: 1.0})), share) for at, share in shares]
+
+    @property
+    def cost(self) -> float | None:
+        """The expected cost of a case, if the point was chosen by costs."""
+        costs = self._point.costs
+        return None if costs is None else costs.cost(self.fpr, self.tpr)
+
+    @property
+    def slope(self) -> float | None:
+        """The slope of the iso-cost line through the point, if it was chosen by costs."""
+        costs = self._point.costs
+        return None if costs is None else costs.slope
+
+    def fpr_interval(self, confidence: float = 0.95) -> tuple[float, float]:
+        """The Clopper-Pearson interval at `confidence`. It ignores how the point was chosen."""
+        return self._interval(self.fpr, self._curve.sweep.negatives, "negative", confidence)
+
+    def tpr_interval(self, confidence: float = 0.95) -> tuple[float, float]:
+        """The Clopper-Pearson interval at `confidence`. It ignores how the point was chosen."""
+        return self._interval(self.tpr, self._curve.sweep.positives, "positive", confidence)
+
+    def _interval(
+        self, rate: float, cases: int, kind: str, confidence: float
+    ) -> tuple[float, float]:
+        check_cases(self._curve.sweep, "An exact interval")
+        hits = round(rate * cases, 6)
+        if min(hits, cases - hits) < FEW_CASES:
+            warn(
+                f"This point rests on few cases: it alarms on {hits:,.10g} of "
+                f"{counted(cases, kind)}. Expect it to move on new rows."
+            )
+        return interval(hits, cases, check_share("confidence", confidence, ends=False))
+
+    def rule(self) -> Rule:
+        """The rule at this point, without a guarantee. `Rule.certify` adds one from other rows."""
+        return Rule(self._point.record())
+
+    def __repr__(self) -> str:
+        rates = f"fpr {percent(self.fpr)}, tpr {percent(self.tpr)}"
+        origin = self._curve.origin
+        if isinstance(origin, RawScore) and origin.order is not None:
+            return f"<Point: {rates}; {self.rule().text}>"
+        parts = []
+        for each, share in self.mix:
+            part = "never alarm" if each.threshold is None else f"{each.name} at {each.threshold}"
+            parts.append(f"{part} with probability {share:.4g}" if share < 1 else part)
+        return f"<Point: {rates}; {', '.join(parts)}>"

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from rocfuse.analysis.raw_curves import BestRanges, paired_test, ranges_of, raw_area, raw_curve
+from rocfuse.analysis.roc_curve import BestRanges, paired_test, ranges_of, raw_area, raw_curve
 from rocfuse.api.curve import Curve, roc_of
 from rocfuse.common.errors import check_choice
 from rocfuse.counts.roles import Labelling
-from rocfuse.curve.delong import AucComparison
+from rocfuse.curve.inference import AucComparison
 from rocfuse.ingest.labels import positive_text
 from rocfuse.ingest.raw_outputs import read_scores
 

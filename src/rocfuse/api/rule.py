@@ -10,14 +10,12 @@ import numpy as np
 from rocfuse.api.counts import Counts, counts_from_json, unwrapped
 from rocfuse.certificate.certificate import Certificate
 from rocfuse.common.arrays import Array
-from rocfuse.common.documents import Document, open_document, save_document
+from rocfuse.common.documents import Document, PathLike, open_document, save_document
 from rocfuse.common.errors import RocfuseError
-from rocfuse.common.files import PathLike
 from rocfuse.common.wording import printable
 from rocfuse.encoding.encoding import Encoding
 from rocfuse.ingest.new_rows import LevelReader
-from rocfuse.monitoring.certifying import certified_on
-from rocfuse.monitoring.checking import Check, check
+from rocfuse.monitoring.checking import Check, certified_on, check
 from rocfuse.reading.cells import as_text
 from rocfuse.reading.sources import rows_for
 from rocfuse.rule.explanation import Explanation, explain

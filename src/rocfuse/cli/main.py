@@ -1,4 +1,4 @@
-"""Runs a command, and turns every way that it can end into a message and an exit status."""
+"""Runs a command, shows its progress, and turns every ending into a message and an exit status."""
 
 from __future__ import annotations
 
@@ -6,19 +6,26 @@ import importlib
 import os
 import signal
 import sys
+import time
 import warnings
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
+from typing import TYPE_CHECKING
 
 from rocfuse.cli.parser import COMMANDS, build_parser
-from rocfuse.cli.progress_bars import terminal_progress
 from rocfuse.common.errors import RocfuseError, RocfuseWarning, command_line_wording
+from rocfuse.common.jobs import Advance, shown_on
 from rocfuse.common.wording import printable
 
 BAD_INPUT = 2
 INTERRUPTED = 130
 PIPE_CLOSED = 141
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+PATIENCE = 0.5  # seconds of work before a bar is worth showing
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -70,3 +77,51 @@ def _fail(message: str) -> int:
 def _drop_output() -> None:
     """Python flushes once more at exit, which would fail again and print a traceback."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+@contextmanager
+def terminal_progress() -> Iterator[None]:
+    with shown_on(_Bars().task if sys.stderr.isatty() else None):
+        yield
+
+
+class _Bars:
+    """Shows the outermost task only."""
+
+    def __init__(self) -> None:
+        self._busy, self._began = False, time.monotonic()
+
+    @contextmanager
+    def task(self, title: str, total: int | None) -> Iterator[Advance]:
+        if self._busy:
+            yield lambda _: None
+            return
+        self._busy, bar = True, _new_bar()
+        job = bar.add_task(title, total=total)
+
+        def advance(steps: int) -> None:
+            bar.advance(job, steps)
+            if time.monotonic() - self._began > PATIENCE:
+                bar.start()
+
+        try:
+            advance(0)
+            yield advance
+        finally:
+            self._busy = False
+            bar.stop()
+
+
+def _new_bar() -> Progress:
+    from rich import progress
+    from rich.console import Console
+
+    return progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    )

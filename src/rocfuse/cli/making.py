@@ -21,9 +21,8 @@ from rocfuse.cli.shared import (
     save_rule,
     split_names,
 )
-from rocfuse.common.documents import Document, strict
+from rocfuse.common.documents import Document, strict, write_text
 from rocfuse.common.errors import RocfuseError, check_share, warn
-from rocfuse.common.files import write_text
 from rocfuse.common.wording import quoted
 from rocfuse.counts.roles import ROLES
 

@@ -14,8 +14,8 @@ import polars as pl
 from rocfuse.api.rule import record_of
 from rocfuse.cli.shared import check_outputs, open_rows, open_rule, open_table, pick, print_json
 from rocfuse.cli.writing import check_format, write_rows
+from rocfuse.common.documents import atomic
 from rocfuse.common.errors import option, warn
-from rocfuse.common.files import atomic
 from rocfuse.export import TARGETS
 from rocfuse.monitoring.checking import BROKEN
 from rocfuse.serving.predicting import Predictor

@@ -17,8 +17,8 @@ from typing import IO
 
 import polars as pl
 
+from rocfuse.common.documents import atomic
 from rocfuse.common.errors import RocfuseError
-from rocfuse.common.files import atomic
 
 _UNWRITTEN = re.compile(
     r"(?i)\.(xls.?|ods|(nd)?jsonl?|arff|feather|arrow|orc|avro|zip|bz2|xz|zst)(\.gz)?$"

@@ -1,19 +1,22 @@
-"""The envelope of every saved file: strict JSON with a format number and a checksum."""
+"""Files, written whole or not at all. A saved one is strict JSON with a format and a checksum."""
 
 from __future__ import annotations
 
 import hashlib
 import json
 import math
-from collections.abc import Iterable
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, BinaryIO, NoReturn, TypeAlias
 
 import numpy as np
 
 from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError
-from rocfuse.common.files import PathLike, write_text
 from rocfuse.common.wording import printable
 
 FORMAT = 1
@@ -21,6 +24,7 @@ MAX_BYTES = 100_000_000
 MAX_CONTAINERS = 1_000_000  # lists and objects: far costlier in memory than their bytes on disk
 
 Document: TypeAlias = dict[str, Any]
+PathLike: TypeAlias = str | os.PathLike[str]
 
 
 def save_document(path: PathLike, kind: str, body: Document) -> None:
@@ -114,3 +118,46 @@ def require(condition: object, what: str) -> None:
     """Check a saved file's content; `load` turns the failure into a refusal."""
     if not condition:
         raise ValueError(what)
+
+
+class WriteError(RocfuseError, OSError):
+    """A file could not be written."""
+
+
+@contextmanager
+def atomic(path: PathLike) -> Iterator[BinaryIO]:
+    """Write beside the target and rename at the end, so a failure leaves the old file whole."""
+    try:
+        if Path(path).exists() and not Path(path).is_file():
+            with Path(path).open("wb") as device:  # a pipe or a device must not be replaced
+                yield device
+        else:
+            with _draft_of(Path(path).resolve()) as draft:
+                yield draft
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise WriteError(
+            f"Cannot write {printable(str(path))}: {error.strerror or error}. Nothing was changed. "
+            "Check that the folder exists, is writable and has room."
+        ) from error
+
+
+@contextmanager
+def _draft_of(target: Path) -> Iterator[BinaryIO]:
+    draft = target.with_name(f".rocfuse-{secrets.token_hex(6)}.tmp")
+    try:
+        with draft.open("xb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
+        os.replace(draft, target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    with atomic(path) as stream:
+        stream.write(text.encode())

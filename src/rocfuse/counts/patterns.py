@@ -13,7 +13,7 @@ from rocfuse.common.arrays import Array, sum_by
 from rocfuse.common.documents import Document, require
 from rocfuse.common.errors import RocfuseError
 from rocfuse.common.wording import listed, quoted
-from rocfuse.encoding.binning import fitted, settled, union
+from rocfuse.encoding.detector import fitted, settled, union
 from rocfuse.encoding.encoding import Encoding
 from rocfuse.encoding.keys import distinct
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from rocfuse.common.arrays import Array, run_starts
-from rocfuse.common.parallel import each, shares
+from rocfuse.common.jobs import each, shares
 from rocfuse.counts.patterns import PatternCounts, add
 from rocfuse.encoding.detector import Detector
 from rocfuse.encoding.encoding import Encoding

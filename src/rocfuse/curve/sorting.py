@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from rocfuse.common.arrays import Array, run_starts, running_total
-from rocfuse.common.parallel import WORTH_THREADS, blocks, each, shares
+from rocfuse.common.jobs import WORTH_THREADS, blocks, each, shares
 from rocfuse.curve.sweep import Sweep
 
 

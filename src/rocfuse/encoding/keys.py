@@ -15,7 +15,7 @@ from typing import Protocol
 import numpy as np
 
 from rocfuse.common.arrays import Array
-from rocfuse.common.parallel import blocks, each
+from rocfuse.common.jobs import blocks, each
 
 BLOCK = 1 << 17  # rows whose keys stay in the processor's cache
 BITS_BLOCK = 1 << 18  # rows; threads would queue for the interpreter between shorter steps

@@ -5,8 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from rocfuse.common.arrays import Array
-from rocfuse.curve.areas import area
-from rocfuse.curve.sweep import Sweep
+from rocfuse.curve.sweep import Sweep, area
 from rocfuse.encoding.detector import Detector
 
 

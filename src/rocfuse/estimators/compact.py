@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from rocfuse.counts.patterns import PatternCounts, separation
-from rocfuse.encoding.binning import MAX_BINS, coarser
+from rocfuse.encoding.detector import MAX_BINS, coarser
 from rocfuse.encoding.encoding import Encoding
 from rocfuse.estimators.auto.blend import estimate
 from rocfuse.estimators.estimate import Estimate, Options, Size

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import importlib
+import pkgutil
 from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
@@ -71,17 +71,17 @@ class Estimator(Protocol):
     def __call__(self, counts: PatternCounts, options: Options) -> Estimate: ...
 
 
-# Each module has a function `estimate`. It is imported on first use, since some are slow to load.
-_MODULES = {
-    "auto": "auto.blend",
-    "counts": "own_counts",
-    "add-one": "add_one",
-    "independent": "independent",
-    "genetic": "genetic",
+# Each is imported on first use, since some are slow to load.
+_ESTIMATORS = {
+    "auto": "auto.blend:estimate",
+    "counts": "ratios:own_counts",
+    "add-one": "ratios:add_one",
+    "independent": "ratios:independent",
+    "genetic": "genetic:estimate",
 }
 
 
 def estimator_named(name: str) -> Estimator:
-    check_choice("estimator", name, tuple(_MODULES))
-    estimate: Estimator = importlib.import_module(f"rocfuse.estimators.{_MODULES[name]}").estimate
+    check_choice("estimator", name, tuple(_ESTIMATORS))
+    estimate: Estimator = pkgutil.resolve_name(f"rocfuse.estimators.{_ESTIMATORS[name]}")
     return estimate

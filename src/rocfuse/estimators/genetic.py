@@ -16,17 +16,15 @@ import numpy as np
 
 from rocfuse.common.arrays import Array, seeded
 from rocfuse.common.errors import missing_extra
-from rocfuse.common.progress import tracked
+from rocfuse.common.jobs import tracked
 from rocfuse.counts.patterns import PatternCounts
 from rocfuse.counts.split import folds
-from rocfuse.curve.areas import area
 from rocfuse.curve.hull import hull_of, hull_points
-from rocfuse.curve.sweep import Sweep
+from rocfuse.curve.sweep import Sweep, area
 from rocfuse.encoding.detector import Detector
 from rocfuse.estimators.auto.samples import Sample
 from rocfuse.estimators.estimate import Estimate, Options
-from rocfuse.scorers.formula import ARITY, Formula, Token, evaluate, written
-from rocfuse.scorers.scorer import Scorer, Stairs
+from rocfuse.scorers.scorer import ARITY, Formula, Scorer, Stairs, Token, evaluate, written
 
 try:
     from deap import gp, tools
@@ -169,7 +167,7 @@ def _parts(detectors: int) -> Any:
 
 
 def _never_called(*_: object) -> None:
-    """DEAP wants a function for each operator, but `formula.evaluate` does the arithmetic."""
+    """DEAP wants a function for each operator, but `evaluate` does the arithmetic."""
 
 
 def _child(mother: _Individual, father: _Individual, parts: Any) -> Any:

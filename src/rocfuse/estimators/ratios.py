@@ -1,4 +1,4 @@
-"""Likelihood ratios as integer scores that keep every tie and every order."""
+"""The paper's estimators: ratios of counts, as integer scores that keep every tie and order."""
 
 from __future__ import annotations
 
@@ -8,10 +8,64 @@ from fractions import Fraction
 import numpy as np
 
 from rocfuse.common.arrays import Array
-from rocfuse.scorers.scorer import EXACT_SCALE
+from rocfuse.counts.patterns import PatternCounts
+from rocfuse.encoding.detector import Detector
+from rocfuse.estimators.estimate import Estimate, Options
+from rocfuse.scorers.scorer import EXACT_SCALE, Additive, Lookup, Scorer
 
 NEAR_INFINITE = 1000 * EXACT_SCALE  # past the logarithm of any float
 SAME_RATIO = 1e-13  # relative; weights and probabilities carry rounding errors, counts do not
+
+
+def own_counts(counts: PatternCounts, options: Options) -> Estimate:
+    """Section 5: each pattern's own counts, and nothing else."""
+    if counts.tags:
+        counts = counts.merged()
+    mass = counts.rate_mass
+    scores = ratio_scores(mass[0], mass[1], tuple(mass.sum(axis=1)))
+    scorer = Scorer(EXACT_SCALE, lookup=Lookup(counts.keys, scores))
+    return Estimate(scorer, "each pattern's own counts; an unseen pattern has a ratio of 1")
+
+
+def add_one(counts: PatternCounts, options: Options) -> Estimate:
+    """Every possible pattern gets one more case of each class."""
+    counts = counts.merged()
+    smoothed = counts.case_mass + 1
+    # An unseen pattern has one case of each class. The totals shift every score alike.
+    scores = ratio_scores(smoothed[0], smoothed[1], (1, 1))
+    negatives, positives = (total + counts.encoding.space for total in counts.totals)
+    shift = round((math.log(negatives) - math.log(positives)) * EXACT_SCALE)
+    scorer = Scorer(EXACT_SCALE, shift, lookup=Lookup(counts.keys, scores + shift))
+    return Estimate(scorer, "each pattern's counts plus one")
+
+
+def independent(counts: PatternCounts, options: Options) -> Estimate:
+    """Section 4.1: detectors taken as independent within each class, so that ratios multiply."""
+    totals = map(_smoothed, counts.encoding, counts.level_totals(counts.case_mass))
+    tables = tuple(map(_log_ratios, totals))
+    scorer = Scorer(EXACT_SCALE, terms=(Additive(tables),))
+    return Estimate(scorer, "the detectors taken as independent within each class")
+
+
+def _smoothed(detector: Detector, totals: Array) -> Array:
+    """A score's bins hold few cases each, so neighbours share theirs; less so with more rows."""
+    bins = len(detector.values)
+    reach = min(bins - 1, int(2 * bins / np.sqrt(totals.sum(axis=1).min())))
+    if detector.bins is None or reach < 1:
+        return totals
+    kernel = np.bartlett(2 * reach + 3)[1:-1]
+    shared = [
+        np.convolve(np.pad(side[:bins], reach, "symmetric"), kernel, "valid") for side in totals
+    ]
+    # Half a case in the whole window, rather than in each bin, keeps the tails in order.
+    return np.hstack([(np.array(shared) + 0.5) / kernel.sum(), totals[:, bins:] + 0.5])
+
+
+def _log_ratios(totals: Array) -> Array:
+    if not totals.all():  # one empty cell must not outvote every other detector
+        totals = totals + 0.5
+    odds = Fraction(totals[0].sum()) / Fraction(totals[1].sum())
+    return np.array([exact_log(odds * Fraction(p) / Fraction(n)) for n, p in totals.T.tolist()])
 
 
 def ratio_scores(negatives: Array, positives: Array, totals: tuple[float, float]) -> Array:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from rocfuse.curve.areas import mean_detection
 from rocfuse.curve.hull import joint_hull
-from rocfuse.curve.sweep import Sweep
+from rocfuse.curve.sweep import Sweep, mean_detection
 from rocfuse.estimators.alone import level_scores, level_sweep
 from rocfuse.fitting.fitted import Fit
 

@@ -13,7 +13,7 @@ from rocfuse.common.errors import RocfuseError, option, warn
 from rocfuse.counts.patterns import PatternCounts
 from rocfuse.counts.roles import Labelling
 from rocfuse.counts.split import draw, one_case_per_group
-from rocfuse.encoding.binning import check_bins_fit
+from rocfuse.encoding.detector import check_bins_fit
 from rocfuse.fitting.large import Rest
 from rocfuse.scorers.ranking import Ranking
 from rocfuse.scorers.scored import Scored, level_counts, level_sums

@@ -9,14 +9,13 @@ import numpy as np
 
 from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError, option, read_option
-from rocfuse.common.parallel import each
+from rocfuse.common.jobs import each
 from rocfuse.common.wording import listed, quoted
 from rocfuse.counts.patterns import PatternCounts
 from rocfuse.counts.roles import ROLES, Labelling
 from rocfuse.counts.tally import TAG, accumulate, tally, untagged
-from rocfuse.encoding.binning import observe, observe_binned
 from rocfuse.encoding.column import VERDICT_WORDS, Column
-from rocfuse.encoding.detector import FEW_LEVELS, Detector
+from rocfuse.encoding.detector import FEW_LEVELS, Detector, observe, observe_binned
 from rocfuse.encoding.encoding import Encoding
 from rocfuse.encoding.keys import Levels
 from rocfuse.ingest import choosing

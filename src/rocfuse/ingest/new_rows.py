@@ -11,13 +11,12 @@ import numpy as np
 
 from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError, option
-from rocfuse.common.parallel import each
+from rocfuse.common.jobs import each
 from rocfuse.counts.patterns import PatternCounts
 from rocfuse.counts.roles import Labelling
 from rocfuse.counts.tally import TAG, accumulate, tally, untagged
-from rocfuse.encoding.binning import check_bins_fit, observe
 from rocfuse.encoding.column import Column
-from rocfuse.encoding.detector import Detector, Unseen, report
+from rocfuse.encoding.detector import Detector, Unseen, check_bins_fit, observe, report
 from rocfuse.encoding.encoding import Encoding
 from rocfuse.ingest.counting import Counted, located, observed_tags
 from rocfuse.ingest.labels import LabelledRows, Labels, chance_by_class, labelled

@@ -1,22 +1,32 @@
-"""One page: plain words, a chart with controls, then sections of detail."""
+"""One page: plain words, a Bokeh chart with controls, then sections of detail."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib import resources
+from typing import Any
 
 import numpy as np
+from bokeh.embed import json_item
+from bokeh.models import ColumnDataSource, HoverTool, NumeralTickFormatter, Range1d
+from bokeh.plotting import figure
 from bokeh.resources import Resources
 from jinja2 import Environment, StrictUndefined
 
 from rocfuse.common.arrays import Array
-from rocfuse.common.files import PathLike, write_text
+from rocfuse.common.documents import PathLike, write_text
 from rocfuse.common.wording import printable
-from rocfuse.report.chart import Series, chart
+from rocfuse.curve.sweep import Sweep, corners_only
 
 MAX_POINTS = 5000
 MAX_ROWS = 100
+BLUE = "#0b62c4"
+ORANGE = "#d97706"
+RED = "#c2185b"
+GREY = "#b4bac4"
+DARK = "#374151"
+PALETTE = (BLUE, ORANGE, "#15803d", "#7e22ce", "#0e7490", "#92400e", "#65a30d", "#db2777")
 
 
 @dataclass(frozen=True)
@@ -84,7 +94,7 @@ class Page:
             library=Resources(mode="inline", components=["bokeh"], log_level="error").js_raw,
             style=files.joinpath("page.css").read_text("utf-8"),
             script=files.joinpath("page.js").read_text("utf-8"),
-            data=self.browser.data() | {"chart": chart(self.series, zoom), "zoom": zoom},
+            data=self.browser.data() | {"chart": _chart(self.series, zoom), "zoom": zoom},
         )
 
 
@@ -95,3 +105,78 @@ def _clipped(text: str, most: int = 1500) -> str:
 def warnings_section(notes: list[str]) -> Section:
     rows = [[note] for note in dict.fromkeys(notes)]
     return Section("Warnings about the data", [] if rows else ["There were none."], rows=rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    name: str
+    fpr: Array
+    tpr: Array
+    colour: str = GREY
+    dash: str = "solid"
+    legend: str | None = None
+    """What the legend calls it, if not its name. Series that share this share one entry."""
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        sweep: Sweep,
+        colour: str = GREY,
+        dash: str = "solid",
+        legend: str | None = None,
+    ) -> Series:
+        """Thinned to what a screen can show, with most points kept near the origin."""
+        bare = corners_only(sweep)
+        most = 50 if colour == GREY else 600
+        marks = np.r_[np.linspace(0, 1, most // 3), np.geomspace(1e-5, 1, most)]
+        ends = [
+            np.searchsorted(bare.fpr, marks, side).clip(0, len(bare.fpr) - 1)
+            for side in ("left", "right")
+        ]
+        kept = np.arange(len(bare.fpr))
+        if len(kept) >= most:
+            kept = np.unique(np.r_[ends[0], ends[1], (ends[1] - 1).clip(0)])
+        return cls(name, bare.fpr[kept], bare.tpr[kept], colour, dash, legend)
+
+
+def _chart(series: list[Series], zoom: float) -> Any:
+    """Users' names go only into its tooltips, as text."""
+    plot: Any = figure(
+        name="chart",
+        x_range=Range1d(start=-zoom / 100, end=zoom, bounds=(-0.01, 1.01)),
+        y_range=Range1d(start=-0.01, end=1.01, bounds=(-0.01, 1.01)),
+        x_axis_label="False alarms",
+        y_axis_label="Detection",
+        tools="pan,box_zoom,reset",
+        toolbar_location="above",
+        sizing_mode="stretch_both",
+    )
+    plot.toolbar.logo = None
+    plot.toolbar.active_drag = None  # a finger must still scroll the page
+    plot.axis.axis_label_text_font_style = "normal"
+    plot.axis.formatter = NumeralTickFormatter(format="0.[000]%")
+    plot.line([0, 1], [0, 1], color=GREY, line_dash="dotted")
+    drawn = [_draw(plot, each) for each in reversed(series)]
+    tips = [("", "$name"), ("false alarms", "@x{0.[00]%}"), ("detection", "@y{0.[0]%}")]
+    plot.add_tools(HoverTool(renderers=drawn, tooltips=tips, visible=False, limit=2))
+    cost, point = (ColumnDataSource({"x": [], "y": []}, name=name) for name in ("cost", "point"))
+    plot.line("x", "y", source=cost, color=RED, line_width=1)
+    plot.scatter("x", "y", source=point, size=14, fill_color=None, line_color=RED, line_width=2)
+    return json_item(plot)
+
+
+def _draw(plot: Any, series: Series) -> Any:
+    data = {"x": series.fpr.astype(np.float32), "y": series.tpr.astype(np.float32)}
+    # The space keeps a detector from taking the name of a model that the page's script looks up.
+    common = {
+        "source": ColumnDataSource(data),
+        "color": series.colour,
+        "name": printable(series.name[:40]) + " ",
+    }
+    if series.dash == "point":
+        return plot.scatter("x", "y", size=11, **common)
+    width = 2.5 if series.dash == "solid" else 1.5
+    if series.colour == GREY:
+        width = 1
+    return plot.line("x", "y", line_dash=series.dash, line_width=width, **common)

@@ -10,18 +10,25 @@ import numpy as np
 from rocfuse.certificate.costs import Costs
 from rocfuse.common.errors import RocfuseError
 from rocfuse.common.wording import percent, points, printable
-from rocfuse.curve.areas import area
-from rocfuse.curve.bootstrap import tpr_at
+from rocfuse.curve.sweep import area, tpr_at
 from rocfuse.estimators.short.candidates import Candidates
 from rocfuse.export.sql import to_sql
 from rocfuse.fitting.fitted import Fit
 from rocfuse.fitting.overview import Overview, overview
 from rocfuse.fitting.sides import Sides
-from rocfuse.report.chart import BLUE, DARK, ORANGE, RED, Series
-from rocfuse.report.page import Browser, Page, Section, warnings_section
-from rocfuse.rule.logic import condition
+from rocfuse.report.page import (
+    BLUE,
+    DARK,
+    ORANGE,
+    RED,
+    Browser,
+    Page,
+    Section,
+    Series,
+    warnings_section,
+)
 from rocfuse.rule.record import Record
-from rocfuse.rule.text import ranked_rows
+from rocfuse.rule.text import condition, ranked_rows
 
 DRAWN_DETECTORS = 100
 WEIGHED_DETECTORS = 60

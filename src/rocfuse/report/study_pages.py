@@ -10,8 +10,16 @@ import numpy as np
 from rocfuse.analysis.roc_curve import Roc
 from rocfuse.common.wording import percent
 from rocfuse.fitting.comparing import Standings
-from rocfuse.report.chart import DARK, GREY, PALETTE, Series
-from rocfuse.report.page import Browser, Page, Section, warnings_section
+from rocfuse.report.page import (
+    DARK,
+    GREY,
+    PALETTE,
+    Browser,
+    Page,
+    Section,
+    Series,
+    warnings_section,
+)
 from rocfuse.report.rule_page import DRAWN_DETECTORS, fit_command
 from rocfuse.studies.contest import GRID
 from rocfuse.studies.rivals import DEFAULT

@@ -1,18 +1,24 @@
-"""A ranking with a threshold: all that it takes to give a verdict."""
+"""A ranking with a threshold, which is all that a verdict takes; and those made of raw scores."""
 
 from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from rocfuse.certificate.thresholds import Cut
 from rocfuse.common.arrays import Array
 from rocfuse.common.documents import Document, require
+from rocfuse.common.errors import RocfuseError
+from rocfuse.encoding.column import Column
+from rocfuse.encoding.detector import Detector, observe
+from rocfuse.encoding.encoding import Encoding
+from rocfuse.scorers.gaps import StandIn
 from rocfuse.scorers.program import Program, Staircase
 from rocfuse.scorers.ranking import FLOOR, Ranking
+from rocfuse.scorers.scorer import Additive, Scorer
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,3 +77,104 @@ def draws_by_id(ids: Iterable[str], seed: int) -> Array:
     """A uniform number for each case that is the same in any order or batch."""
     digests = b"".join(hashlib.sha256(f"{seed}:{case}".encode()).digest()[:8] for case in ids)
     return np.asarray((np.frombuffer(digests, ">u8") >> 11) / 2**53)
+
+
+def on_score(
+    name: str,
+    edges: Array,
+    chances: Array,
+    *,
+    lower: bool,
+    strictly: bool = False,
+    missing: float | None = None,
+) -> Decision:
+    """A step function of a score, from the most suspicious end.
+
+    `chances[i]` holds as far as `edges[i]`, that edge included unless `strictly`. The last of
+    `chances` holds past every edge. `missing` is the chance for an empty cell, if it has one.
+    """
+    changes = np.flatnonzero(np.diff(chances))
+    cut_goes_up = lower == strictly
+    bins = _as_written(edges[changes], cut_goes_up)
+    chances = chances[np.r_[changes, len(chances) - 1]]
+    if not lower:
+        bins = bins[::-1]
+        chances = chances[::-1]
+    if not len(bins):
+        values = np.zeros(1)
+    elif cut_goes_up:
+        values = np.concatenate([just_past(bins[:1], downwards=True), bins])
+    else:
+        values = np.concatenate([bins, just_past(bins[-1:], downwards=False)])
+    detector = Detector(name, values, bins=bins, cut_goes_up=cut_goes_up)
+    if missing is None:
+        return _on_levels(detector, chances.astype(float))
+    return _on_levels(replace(detector, has_missing=True), np.r_[chances.astype(float), missing])
+
+
+def on_grades(on_places: Decision, grades: Column) -> tuple[Decision, Array]:
+    """The same decision on the categories themselves; and their levels, then that of a gap."""
+    (by_place,) = on_places.ranking.encoding
+    places = Column(np.r_[np.arange(len(grades)), np.nan])
+    places.numbers[:-1][grades.missing()] = np.nan
+    detector = replace(observe(by_place.name, grades)[0], has_missing=by_place.has_missing)
+    levels = np.r_[detector.encode(grades), detector.missing_level]
+    chances = np.zeros(detector.size + 1)
+    chances[levels] = on_places.probability([by_place.encode(places)])
+    return _on_levels(detector, chances[:-1]), levels
+
+
+def _on_levels(detector: Detector, chances: Array) -> Decision:
+    possible, table = np.unique(chances, return_inverse=True)
+    steps = tuple((score, chance) for score, chance in enumerate(possible.tolist()) if chance)
+    return _decision({detector: table}, steps)
+
+
+def mixed(a: Decision, b: Decision, share_of_b: float) -> Decision:
+    """Scott's composite: b's verdict with this probability, and else a's.
+
+    Both are deterministic, and each is on a single score of its own.
+    """
+    tables = {
+        detector: weight * one.probability([np.arange(detector.size)]).astype(np.int64)
+        for weight, one in ((1, a), (2, b))
+        for detector in one.ranking.encoding
+    }
+    return _decision(tables, ((1, 1 - share_of_b), (2, share_of_b), (3, 1.0)))
+
+
+def _decision(tables: dict[Detector, Array], steps: tuple[tuple[int, float], ...]) -> Decision:
+    encoding = Encoding(tables)
+    scorer = Scorer(1, terms=(Additive(tuple(tables[detector] for detector in encoding)),))
+    no_alarm = StandIn(0, handicap=1 + sum(int(table.max()) for table in tables.values()))
+    return Decision(Ranking(encoding, scorer, lambda: [no_alarm] * len(encoding)), steps)
+
+
+def _as_written(cuts: Array, cut_goes_up: bool) -> Array:
+    """A float32 1.7 is 1.70000005, but in a CSV it is 1.7. Both must fall on the same side."""
+    wide = widened(cuts)
+    if cuts.dtype.kind != "f" or cuts.dtype.itemsize >= 8:
+        return wide
+    written = cuts.astype(str).astype(float)
+    return np.asarray(np.minimum(wide, written) if cut_goes_up else np.maximum(wide, written))
+
+
+def widened(values: Array) -> Array:
+    """In the types that a file can hold without loss."""
+    wide = {"f": np.float64, "u": np.uint64}.get(values.dtype.kind, np.int64)
+    if (values.astype(wide) != values)[values == values].any():
+        raise RocfuseError(
+            "This threshold has more digits than a rule can hold. Convert the scores to float64, "
+            "or leave out those that are missing."
+        )
+    return values.astype(wide)
+
+
+def just_past(values: Array, *, downwards: bool) -> Array:
+    """The neighbours of floats or of widened integers. The ends of the type stay where they are."""
+    if values.dtype.kind == "f":
+        return np.asarray(np.nextafter(values, -np.inf if downwards else np.inf))
+    limits = np.iinfo(values.dtype)
+    if downwards:
+        return np.asarray(np.maximum(values, limits.min + 1) - 1)
+    return np.asarray(np.minimum(values, limits.max - 1) + 1)

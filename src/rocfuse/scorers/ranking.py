@@ -15,11 +15,9 @@ from rocfuse.counts.patterns import PatternCounts
 from rocfuse.curve.sweep import Sweep
 from rocfuse.encoding.encoding import Encoding
 from rocfuse.encoding.keys import DENSE, distinct
-from rocfuse.scorers.formula import Formula
 from rocfuse.scorers.gaps import StandIn, can_list_gaps, with_gaps, worst_case
 from rocfuse.scorers.program import Constant, Level, Operation, Patterns, Step, Sum
-from rocfuse.scorers.scorer import Additive, Lookup, Scorer, Term
-from rocfuse.scorers.trees import Trees
+from rocfuse.scorers.scorer import Additive, Formula, Lookup, Scorer, Term, Trees
 
 FLOOR = -(2**52)  # below every real score, and still exact as a float
 

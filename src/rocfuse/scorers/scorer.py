@@ -1,4 +1,4 @@
-"""A scorer adds integers.
+"""A scorer adds integers: from points for each level, from trees, or from a formula.
 
 With verdicts, whole patterns sit exactly on the threshold. A float sum in another order, as in
 SQL, would move them across it.
@@ -6,18 +6,55 @@ SQL, would move them across it.
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from functools import cached_property
+from typing import Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
-from rocfuse.common.arrays import Array
+from rocfuse.common.arrays import Array, running_total
 from rocfuse.common.documents import Document, numbers_from_json, require
+from rocfuse.common.jobs import blocks, each
 from rocfuse.encoding.encoding import Encoding
 from rocfuse.encoding.keys import find
-from rocfuse.scorers.program import Staircase, Step, Sum, Table
+from rocfuse.scorers.program import (
+    LEAF,
+    TINY,
+    Constant,
+    Forest,
+    Operation,
+    Staircase,
+    Step,
+    Sum,
+    Table,
+)
 
 EXACT_SCALE = 2**40
+Token: TypeAlias = str | int | float
+"""An operator's name, a detector's index, or a constant."""
+Value = TypeVar("Value")
+
+ARITY = {"add": 2, "sub": 2, "mul": 2, "div": 2, "min": 2, "max": 2, "iflt": 4}
+_OPERATIONS: dict[str, Callable[..., Array]] = {
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "div": lambda a, b: np.where(np.abs(b) < TINY, 1.0, a / np.where(np.abs(b) < TINY, 1.0, b)),
+    "min": np.minimum,
+    "max": np.maximum,
+    "iflt": lambda a, b, then, otherwise: np.asarray(np.where(a < b, then, otherwise)),
+}
+_WRITTEN = {
+    "add": "({} + {})",
+    "sub": "({} - {})",
+    "mul": "({} * {})",
+    "div": "({} / {})",
+    "min": "min({}, {})",
+    "max": "max({}, {})",
+    "iflt": "({2} if {0} < {1} else {3})",
+}
 
 
 class Term(Protocol):
@@ -127,3 +164,184 @@ class Scorer:
     def cost(self) -> int:
         listed = 0 if self.lookup is None else len(self.lookup.keys)
         return listed + sum(term.cost for term in self.terms)
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """An order of one detector's levels for trees to cut."""
+
+    detector: int
+    ranks: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Trees:
+    """The sum of one leaf from each tree, passed through `link` if there is one.
+
+    Nodes are in preorder, tree after tree. A split sends a row to the next node if its rank in
+    `views[view]` is at most `number`, and else past that subtree. A leaf's `number` is its value.
+    """
+
+    views: tuple[View, ...]
+    view: Array
+    number: Array
+    link: Stairs | None = None
+
+    @cached_property
+    def _open(self) -> Array:
+        """Before each node, the subtrees begun and not finished, less the trees finished."""
+        return running_total(np.where(self.view == LEAF, -1, 1))
+
+    @cached_property
+    def roots(self) -> Array:
+        return np.flatnonzero(np.diff(np.minimum.accumulate(self._open[:-1]), prepend=1))
+
+    @cached_property
+    def right(self) -> Array:
+        """A split's second child is the next node with as many subtrees open."""
+        order = np.argsort(self._open[:-1], kind="stable")
+        right = np.zeros(len(order), np.intp)
+        right[order[:-1]] = order[1:]
+        return right
+
+    def score(self, levels: Array) -> Array:
+        rows = levels.shape[1]
+        parts = blocks(rows, max(1, 100_000 // len(self.roots)))
+        sums = each(lambda part: self._sum(levels[:, part]), parts, rows * len(self.roots))
+        total = np.concatenate(sums)
+        return total if self.link is None else self.link.at(total)
+
+    def _sum(self, levels: Array) -> Array:
+        """Walks all trees and rows at once, dropping the pairs that have reached a leaf."""
+        rows = levels.shape[1]
+        ranks = np.array([view.ranks.take(levels[view.detector]) for view in self.views]).ravel()
+        node = np.repeat(self.roots, rows)
+        row = np.tile(np.arange(rows), len(self.roots))
+        total = np.zeros(rows)
+        while len(node):
+            view = self.view.take(node)
+            number = self.number.take(node)
+            if (ended := view == LEAF).any():
+                total += np.bincount(row, number * ended, rows)
+                going = np.flatnonzero(~ended)
+                node, row, view, number = (a.take(going) for a in (node, row, view, number))
+            stays_left = ranks.take(view * rows + row) <= number
+            node = np.where(stays_left, node + 1, self.right.take(node))
+        return total.astype(np.int64)
+
+    def lowered(self, levels: tuple[Step, ...]) -> Step:
+        total = Forest(
+            features=tuple(Table(levels[view.detector], view.ranks) for view in self.views),
+            roots=self.roots,
+            feature=self.view,
+            number=self.number,
+            right=self.right,
+        )
+        return total if self.link is None else self.link.lowered(total)
+
+    @property
+    def cost(self) -> int:
+        stairs = 0 if self.link is None else len(self.link.values)
+        return (len(self.view) + len(self.roots)) // 2 + stairs
+
+    def to_json(self) -> Document:
+        return {
+            "type": "trees",
+            "views": [[view.detector, view.ranks.tolist()] for view in self.views],
+            "view": self.view.tolist(),
+            "number": self.number.tolist(),
+            "link": self.link and self.link.to_json(),
+        }
+
+    @classmethod
+    def from_json(cls, entry: Document, encoding: Encoding) -> Trees:
+        views = tuple(View(int(d), np.array(ranks, np.int32)) for d, ranks in entry["views"])
+        require(all(v.ranks.shape == (encoding.sizes[v.detector],) for v in views), "views")
+        view = np.array(entry["view"], np.int64)
+        number = np.array(entry["number"], np.int64)
+        trees = cls(views, view, number, link=entry["link"] and Stairs.from_json(entry["link"]))
+        require(view.ndim == 1 and view.shape == number.shape and len(view), "nodes")
+        require(view.min() >= LEAF and view.max() < len(views), "nodes")
+        require(trees._open[-1] == -len(trees.roots), "an unfinished tree")
+        return trees
+
+
+def fold(
+    tokens: Sequence[Token],
+    leaf: Callable[[float], Value],
+    apply: Callable[[str, list[Value]], Value],
+) -> Value:
+    """Works out an expression in prefix order. `leaf` gets an int for a detector."""
+    stack: list[Value] = []
+    for token in reversed(tokens):
+        if isinstance(token, str):
+            stack.append(apply(token, [stack.pop() for _ in range(ARITY[token])]))
+        else:
+            stack.append(leaf(token))
+    (result,) = stack
+    return result
+
+
+def evaluate(tokens: Sequence[Token], column: Callable[[int], Array], rows: int) -> Array:
+    def leaf(token: float) -> Array:
+        return column(token) if isinstance(token, int) else np.full(rows, token)
+
+    return fold(tokens, leaf, lambda name, values: _OPERATIONS[name](*values))
+
+
+def written(tokens: Sequence[Token], names: Sequence[str]) -> str:
+    def leaf(token: float) -> str:
+        return names[token] if isinstance(token, int) else f"{token:g}"
+
+    return fold(tokens, leaf, lambda name, parts: _WRITTEN[name].format(*parts))
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    """An arithmetic expression over the detectors, held as data and never evaluated as code.
+
+    Each operation is one correctly rounded step, so any engine gets the same doubles.
+    """
+
+    tokens: tuple[Token, ...]
+    inputs: dict[int, Array]
+    """For each detector that it uses, the number that stands for each level."""
+    link: Stairs
+
+    def score(self, levels: Array) -> Array:
+        return self.link.at(
+            evaluate(self.tokens, lambda d: self.inputs[d].take(levels[d]), levels.shape[1])
+        )
+
+    def lowered(self, levels: tuple[Step, ...]) -> Step:
+        inputs = {index: Table(levels[index], values) for index, values in self.inputs.items()}
+
+        def leaf(token: float) -> Step:
+            return inputs[token] if isinstance(token, int) else Constant(float(token))
+
+        value = fold(self.tokens, leaf, lambda name, operands: Operation(name, tuple(operands)))
+        return self.link.lowered(value)
+
+    @property
+    def cost(self) -> int:
+        return len(self.tokens) + len(self.link.values) + sum(map(len, self.inputs.values()))
+
+    def to_json(self) -> Document:
+        return {
+            "type": "formula",
+            "tokens": list(self.tokens),
+            "inputs": {str(detector): values.tolist() for detector, values in self.inputs.items()},
+            "link": self.link.to_json(),
+        }
+
+    @classmethod
+    def from_json(cls, entry: Document, encoding: Encoding) -> Formula:
+        inputs = {int(d): np.array(values, float) for d, values in entry["inputs"].items()}
+        require(all(v.shape == (encoding.sizes[d],) for d, v in inputs.items()), "inputs")
+        valid = fold(
+            entry["tokens"],
+            lambda token: token in inputs if isinstance(token, int) else math.isfinite(token),
+            lambda _, parts: all(parts),
+        )
+        require(valid, "formula")
+        return cls(tuple(entry["tokens"]), inputs, Stairs.from_json(entry["link"]))

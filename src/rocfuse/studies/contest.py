@@ -11,11 +11,10 @@ import numpy as np
 
 from rocfuse.certificate.thresholds import way_to
 from rocfuse.common.arrays import Array, seeded
-from rocfuse.common.parallel import blocks, each
+from rocfuse.common.jobs import blocks, each
 from rocfuse.counts.patterns import PatternCounts
 from rocfuse.counts.split import folds, groups_of
-from rocfuse.curve.areas import area_between
-from rocfuse.curve.sweep import SLACK, Sweep
+from rocfuse.curve.sweep import SLACK, Sweep, area_between
 from rocfuse.estimators.auto.samples import Sample
 from rocfuse.estimators.training import careful_threads
 from rocfuse.studies.resampling import resampled, sweeper, with_interval

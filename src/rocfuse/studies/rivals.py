@@ -6,7 +6,8 @@ several classifiers' verdicts, shaped (classifiers, entries), from the strictest
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, TypeAlias
@@ -18,19 +19,24 @@ from sklearn.linear_model import LogisticRegression
 from rocfuse.common.arrays import Array, seeded, sum_by
 from rocfuse.counts.patterns import PatternCounts
 from rocfuse.counts.split import draw, folds
-from rocfuse.curve import reorder
-from rocfuse.curve.areas import mean_detection
-from rocfuse.curve.hull import joint_hull
-from rocfuse.curve.sweep import Sweep
+from rocfuse.curve.hull import hull_points, joint_hull, repairing
+from rocfuse.curve.sweep import Sweep, mean_detection
 from rocfuse.estimators.alone import level_scores, level_sweep
 from rocfuse.estimators.auto.additive import additive_basis
 from rocfuse.estimators.auto.features import TreeFeatures
 from rocfuse.estimators.estimate import Options, estimator_named
-from rocfuse.studies.boolean_combination import iterated_combination
+from rocfuse.estimators.short.candidates import joint_rates
 
 DEFAULT = "rocfuse"
 STACKING_ROWS = 30_000
 THRESHOLDS = 20
+MAX_ROUNDS = 10
+MAX_FOLDINGS = 400  # over all rounds, so that very many detectors get a single one
+
+# Each function is its value for (a, b) = 00, 01, 10, 11. The other six ignore an input.
+FUNCTIONS = np.array(
+    [t for t in itertools.product((0, 1), repeat=4) if t[:2] != t[2:] and t[::2] != t[1::2]]
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +117,7 @@ def _repaired_hull(training: Training) -> Array:
         sweep = level_sweep(table, finding)
         place = np.searchsorted(-sweep.scores, -table).clip(0, len(sweep.scores) - 1)
         negatives, positives = (sum_by(place, side, len(sweep.scores)) for side in checking)
-        order = reorder.repairing(sweep, negatives, positives)
+        order = repairing(sweep, negatives, positives)
         tables.append(-np.argsort(order)[place].astype(float))
     return _hull(training, tables)
 
@@ -143,6 +149,53 @@ def _boolean_combination(training: Training) -> Array:
     order = np.argsort([-training.merit(sweep) for sweep in training.sweeps], kind="stable")
     shares = training.mass / training.mass.sum(axis=1, keepdims=True)
     return iterated_combination([partial(conditions, detector) for detector in order], shares)
+
+
+def iterated_combination(detectors: Sequence[Callable[[], Array]], shares: Array) -> Array:
+    """Iterative Boolean Combination (Khreich, Granger, Miri and Sabourin, 2010).
+
+    Gives the verdicts of the final hull's corners. Each detector gives its thresholds' verdicts.
+    `shares` holds each entry's part of the false-alarm rate and of the detection rate.
+    """
+    shares = shares.astype(np.float32)
+    corners = detectors[0]()  # all its thresholds: alone it may be worthless, as in XOR
+    area = 0.0
+    for done in range(max(1, min(MAX_ROUNDS, MAX_FOLDINGS // len(detectors)))):
+        before = area
+        for conditions in detectors if done else detectors[1:]:
+            pairs = _best_pairs(corners, conditions(), shares)
+            corners, area = _corners(np.vstack([corners, pairs]), shares)
+        if area <= before + 1e-4:
+            break
+    return _corners(corners, shares)[0]
+
+
+def _best_pairs(first: Array, second: Array, shares: Array) -> Array:
+    """Of the ten functions of every pair, those on the hull of them all."""
+    a = first.astype(np.float32)
+    b = second.astype(np.float32)
+    both = joint_rates(a, b, shares)
+    in_a = (shares @ a.T)[:, :, None]
+    in_b = (shares @ b.T)[:, None, :]
+    cells = np.array([1 - in_a - in_b + both, in_b - both, in_a - both, both])
+    rates = np.tensordot(FUNCTIONS, cells, 1).swapaxes(0, 1)
+    function, left, right = np.unravel_index(_on_hull(*rates.reshape(2, -1)), rates.shape[1:])
+    inputs = 2 * first[left] + second[right]  # each entry's (a, b) as a binary number
+    return np.take_along_axis(FUNCTIONS[function].astype(bool), inputs, axis=1)
+
+
+def _corners(verdicts: Array, shares: Array) -> tuple[Array, float]:
+    verdicts = np.vstack([np.zeros_like(verdicts[:1]), np.ones_like(verdicts[:1]), verdicts])
+    fpr, tpr = shares @ verdicts.T.astype(np.float32)
+    kept = _on_hull(fpr, tpr)
+    return verdicts[kept], float(np.trapezoid(tpr[kept], fpr[kept]))
+
+
+def _on_hull(fpr: Array, tpr: Array) -> Array:
+    x, y = (np.r_[rates.astype(float).round(6).clip(0, 1), 0, 1] for rates in (fpr, tpr))
+    order = np.lexsort((y, x))
+    kept = order[hull_points(x[order], y[order])]
+    return np.asarray(kept[kept < len(fpr)])
 
 
 def _logistic_stacking(training: Training) -> Array:

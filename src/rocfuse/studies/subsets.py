@@ -10,11 +10,9 @@ from typing import TypeAlias
 import numpy as np
 
 from rocfuse.common.arrays import Array, seeded
-from rocfuse.common.parallel import each
-from rocfuse.common.progress import task
+from rocfuse.common.jobs import each, task
 from rocfuse.counts.patterns import PatternCounts
-from rocfuse.curve.areas import mean_detection
-from rocfuse.curve.bootstrap import tpr_at
+from rocfuse.curve.sweep import mean_detection, tpr_at
 from rocfuse.encoding.keys import distinct
 from rocfuse.estimators.auto.additive import AdditiveMember
 from rocfuse.estimators.auto.features import TreeFeatures

@@ -15,7 +15,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from rocfuse.common.arrays import Array, seeded
-from rocfuse.common.parallel import blocks, each
+from rocfuse.common.jobs import blocks, each
 from rocfuse.counts.patterns import PatternCounts
 from rocfuse.curve.sweep import Sweep
 from rocfuse.encoding.keys import distinct, find

@@ -13,8 +13,8 @@ import numpy as np
 from rocfuse.common.arrays import Array
 from rocfuse.counts.patterns import PatternCounts
 from rocfuse.encoding.detector import Detector
-from rocfuse.scorers.scorer import Stairs
-from rocfuse.scorers.trees import LEAF, Trees, View
+from rocfuse.scorers.program import LEAF
+from rocfuse.scorers.scorer import Stairs, Trees, View
 
 
 class TreeFeatures:

@@ -9,8 +9,7 @@ import numpy as np
 
 from rocfuse.common.arrays import Array
 from rocfuse.counts.patterns import PatternCounts, separation
-from rocfuse.encoding.binning import fitted
-from rocfuse.encoding.detector import FEW_LEVELS, Detector
+from rocfuse.encoding.detector import FEW_LEVELS, Detector, fitted
 from rocfuse.encoding.encoding import Encoding
 
 MAX_CONDITIONS = 1500

@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from rocfuse.common.arrays import Array
-from rocfuse.common.progress import tracked
+from rocfuse.common.jobs import tracked
 from rocfuse.estimators.short.candidates import Candidates, joint_rates
 
 Clause: TypeAlias = tuple[int, ...]

@@ -17,11 +17,11 @@ from rocfuse.encoding.encoding import Encoding
 from rocfuse.estimators.short.candidates import Candidates, Condition
 from rocfuse.estimators.short.clause_search import Clause, Clauses, Search, size, with_clause
 from rocfuse.rule.decision import Decision
-from rocfuse.rule.logic import Phrase, condition, join
+from rocfuse.rule.text import Phrase, condition, join
 from rocfuse.scorers.gaps import StandIn, with_gaps
+from rocfuse.scorers.program import LEAF
 from rocfuse.scorers.ranking import Ranking
-from rocfuse.scorers.scorer import Scorer, Stairs
-from rocfuse.scorers.trees import LEAF, Trees, View
+from rocfuse.scorers.scorer import Scorer, Stairs, Trees, View
 
 MAX_RUNGS = 40  # on each side of the rule that the search found
 

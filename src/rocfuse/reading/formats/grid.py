@@ -12,7 +12,7 @@ import polars as pl
 
 from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError, warn
-from rocfuse.common.progress import tracked
+from rocfuse.common.jobs import tracked
 from rocfuse.common.wording import listed, quoted
 from rocfuse.reading.numbers import DecimalMarks
 from rocfuse.reading.table import Batch, Style, Table, loosely, numbered

@@ -11,7 +11,7 @@ from pathlib import Path
 import polars as pl
 
 from rocfuse.common.errors import RocfuseError
-from rocfuse.common.progress import tracked
+from rocfuse.common.jobs import tracked
 from rocfuse.reading.frames import polars_batch
 from rocfuse.reading.table import LOOKED_AT, Batch, Table, check_width
 

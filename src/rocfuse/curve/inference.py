@@ -1,16 +1,17 @@
-"""DeLong's variance of an area, and the tests that follow from it. O(n log n)."""
+"""Intervals and tests: DeLong's, in O(n log n), and the stratified bootstrap."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from rocfuse.common.arrays import Array
-from rocfuse.common.errors import RocfuseError, check_choice, option, warn
-from rocfuse.curve.areas import area
-from rocfuse.curve.sweep import Sweep
+from rocfuse.common.arrays import Array, running_total
+from rocfuse.common.errors import RocfuseError, check_choice, check_share, check_whole, option, warn
+from rocfuse.common.jobs import tracked
+from rocfuse.curve.sweep import Sweep, area, corners_only
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def placements(sweep: Sweep) -> tuple[Array, Array]:
     return (tp[1:] + tp[:-1]) / (2 * tp[-1]), 1 - (fp[1:] + fp[:-1]) / (2 * fp[-1])
 
 
-def variance(sweep: Sweep) -> float:
+def auc_variance(sweep: Sweep) -> float:
     check_cases(sweep, "DeLong's variance", 2)
     cases = np.diff(sweep.fp), np.diff(sweep.tp)
     return sum(map(_variance_of_mean, placements(sweep), cases))
@@ -65,11 +66,11 @@ def _variance_of_mean(values: Array, cases: Array) -> float:
     return float(cases @ (values - cases @ values / total) ** 2) / (total - 1) / total
 
 
-def interval(sweep: Sweep, confidence: float) -> tuple[float, float]:
+def auc_interval(sweep: Sweep, confidence: float) -> tuple[float, float]:
     from scipy.special import ndtri
 
     middle = area(sweep)
-    reach = float(ndtri((1 + confidence) / 2)) * math.sqrt(variance(sweep))
+    reach = float(ndtri((1 + confidence) / 2)) * math.sqrt(auc_variance(sweep))
     if not reach:
         warn(
             "The interval is degenerate: DeLong's variance is zero, as it is whenever the classes "
@@ -92,7 +93,7 @@ def paired(
 
 def unpaired(a: Sweep, b: Sweep, alternative: str) -> AucComparison:
     """For curves from different cases, with Welch's degrees of freedom as in pROC."""
-    parts = [(variance(sweep), sweep.negatives + sweep.positives) for sweep in (a, b)]
+    parts = [(auc_variance(sweep), sweep.negatives + sweep.positives) for sweep in (a, b)]
     spread = sum(part for part, _ in parts)
     freedom = spread**2 / sum(part**2 / (n - 1) for part, n in parts) if spread else math.inf
     return _test(area(a), area(b), spread, freedom, alternative)
@@ -114,3 +115,25 @@ def _test(a: float, b: float, spread: float, freedom: float, alternative: str) -
     if alternative == "two-sided":
         p *= 2
     return AucComparison(auc_a=a, auc_b=b, variance=spread, z=z, p=p)
+
+
+def percentiles(
+    sweep: Sweep,
+    measure: Callable[[Sweep], Array | float],
+    confidence: float,
+    resamples: int,
+    seed: int,
+) -> Array:
+    """A measure's lower and upper percentile. Each class is resampled on its own, as counts."""
+    check_cases(sweep, "A bootstrap interval", 2)
+    tail = (1 - check_share("confidence", confidence, ends=False)) / 2
+    rng = np.random.default_rng(check_whole("seed", seed))
+    corners = corners_only(sweep)
+    negative_shares = np.diff(corners.fp) / corners.negatives
+    positive_shares = np.diff(corners.tp) / corners.positives
+    values = []
+    for _ in tracked(range(check_whole("resamples", resamples, 2)), "Resampling", resamples):
+        fp = running_total(rng.multinomial(corners.negatives, negative_shares))
+        tp = running_total(rng.multinomial(corners.positives, positive_shares))
+        values.append(measure(Sweep(corners.scores, fp, tp)))
+    return np.asarray(np.quantile(np.array(values), [tail, 1 - tail], axis=0))

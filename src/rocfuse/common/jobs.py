@@ -1,19 +1,48 @@
-"""Threads for work that releases the GIL. Results never depend on how many there are."""
+"""Long work: its progress, and its threads.
+
+Nothing is shown unless an edge installs a display. Threads are for work that releases the GIL,
+and results never depend on how many there are.
+"""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
+from typing import TypeAlias, TypeVar
 
 from rocfuse.common.errors import RocfuseError
-from rocfuse.common.progress import tracked
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Advance: TypeAlias = Callable[[int], None]
+Display: TypeAlias = Callable[[str, int | None], AbstractContextManager[Advance]]
 
+_display: ContextVar[Display | None] = ContextVar("display", default=None)
 WORTH_THREADS = 200_000  # rows; below this, starting threads costs more than it saves
+
+
+@contextmanager
+def shown_on(display: Display | None) -> Iterator[None]:
+    token = _display.set(display)
+    try:
+        yield
+    finally:
+        _display.reset(token)
+
+
+def task(title: str, total: int | None = None) -> AbstractContextManager[Advance]:
+    display = _display.get()
+    return display(title, total) if display and title else nullcontext(lambda _: None)
+
+
+def tracked(items: Iterable[Item], title: str, total: int | None = None) -> Iterator[Item]:
+    with task(title, total) as advance:
+        for item in items:
+            yield item
+            advance(1)
 
 
 def threads() -> int:
