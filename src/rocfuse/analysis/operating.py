@@ -1,7 +1,5 @@
 """A curve's operating point for an aim, and the rule there."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

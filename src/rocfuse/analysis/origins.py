@@ -1,7 +1,5 @@
 """What a curve was drawn from, which is what turns its points into rules."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias

@@ -1,7 +1,5 @@
 """The ways to make a `Combination`."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """rocfuse beside the rival combiners, on the user's own table."""
 
-from __future__ import annotations
-
 from textwrap import fill
 from typing import Any
 

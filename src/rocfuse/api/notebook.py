@@ -1,7 +1,5 @@
 """How objects show themselves in a notebook."""
 
-from __future__ import annotations
-
 import base64
 import html
 import importlib.util

@@ -1,7 +1,5 @@
 """ROC analysis of single scores."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What every aim can do. `aims.py` lists the kinds."""
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass, replace

@@ -1,7 +1,5 @@
 """The kinds of aim, by the options that ask for them."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from rocfuse.certificate.aim import Aim

@@ -1,7 +1,5 @@
 """Exact binomial bounds, and how many cases they need."""
 
-from __future__ import annotations
-
 import bisect
 import math
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The aim of the most detection within a false-alarm budget."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

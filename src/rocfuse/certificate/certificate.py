@@ -1,7 +1,5 @@
 """The guarantee that a rule carries."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from rocfuse.certificate.bounds import Alarms

@@ -1,7 +1,5 @@
 """The aim of the least expected cost."""
 
-from __future__ import annotations
-
 import math
 import numbers
 from dataclasses import dataclass

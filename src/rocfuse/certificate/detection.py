@@ -1,7 +1,5 @@
 """The aim of the fewest false alarms at a given detection rate."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What every kind of evidence gives to an aim."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 

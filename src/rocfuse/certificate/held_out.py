@@ -1,7 +1,5 @@
 """Evidence from rows that were held out of fitting. Its bounds are exact."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace

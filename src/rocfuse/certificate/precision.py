@@ -1,7 +1,5 @@
 """The aim of the most detection while enough of the alarms are true."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

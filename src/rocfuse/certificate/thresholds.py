@@ -1,7 +1,5 @@
 """Thresholds on a frozen ranking, and the three ways to certify one on unseen cases."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

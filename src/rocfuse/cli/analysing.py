@@ -1,7 +1,5 @@
 """`rocfuse roc`: its analysis, and the results in words."""
 
-from __future__ import annotations
-
 from argparse import Namespace
 from dataclasses import asdict
 from itertools import combinations

@@ -1,7 +1,5 @@
 """The commands that fit a table: `fit`, `select`, `compare` and `demo`."""
 
-from __future__ import annotations
-
 from argparse import Namespace
 from dataclasses import asdict
 

@@ -1,7 +1,5 @@
 """The commands and their flags. Imports nothing heavy, so that --help is instant."""
 
-from __future__ import annotations
-
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
 from typing import NamedTuple

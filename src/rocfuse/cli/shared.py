@@ -1,7 +1,5 @@
 """What several commands do alike."""
 
-from __future__ import annotations
-
 import csv
 import importlib
 import json

@@ -1,7 +1,5 @@
 """The commands that use a saved rule: `predict`, `check` and `export`."""
 
-from __future__ import annotations
-
 import sys
 from argparse import Namespace
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Array types and helpers."""
 
-from __future__ import annotations
-
 import hashlib
 from typing import Any, TypeAlias
 

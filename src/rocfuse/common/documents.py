@@ -1,7 +1,5 @@
 """Files, written whole or not at all. A saved one is strict JSON with a format and a checksum."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import math

@@ -1,7 +1,5 @@
 """Refusals and warnings, worded for whoever is calling."""
 
-from __future__ import annotations
-
 import inspect
 import numbers
 import warnings

@@ -4,8 +4,6 @@ Nothing is shown unless an edge installs a display. Threads are for work that re
 and results never depend on how many there are.
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor

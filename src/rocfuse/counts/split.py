@@ -3,8 +3,6 @@
 Sizes depend on counts and on the budget, never on results.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Rows become counts, a batch at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 

@@ -4,8 +4,6 @@ A reordering is a new order of `sweep.scores`. Reversing a stretch turns that pa
 half a circle about the middle of its chord, so what lay under the chord lies above it.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import replace

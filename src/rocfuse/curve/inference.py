@@ -1,7 +1,5 @@
 """Intervals and tests: DeLong's, in O(n log n), and the stratified bootstrap."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -4,8 +4,6 @@ Sorting values is vectorised and several times faster than `argsort`. So all sco
 together, the rarer class's scores are sorted apart, and the one is looked up in the other.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from rocfuse.common.arrays import Array, run_starts, running_total

@@ -5,8 +5,6 @@ level needs. One that does not fit in the rest of a byte starts the next. Saved 
 so this layout is part of their format.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """One detector on its own: the order of its levels, from the fitting rows."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from rocfuse.common.arrays import Array

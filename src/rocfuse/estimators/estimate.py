@@ -1,7 +1,5 @@
 """What every estimator takes and gives, and the table of them all."""
 
-from __future__ import annotations
-
 import pkgutil
 from dataclasses import dataclass
 from functools import partial

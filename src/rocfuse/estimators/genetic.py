@@ -3,8 +3,6 @@
 DEAP evolves expressions on two thirds of the fitting cases, and the other third chooses among them.
 """
 
-from __future__ import annotations
-
 import random
 import threading
 from collections.abc import Callable, Iterator

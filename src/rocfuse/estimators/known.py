@@ -1,7 +1,5 @@
 """Known probabilities in place of counts: the paper's own setting, where nothing is estimated."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from fractions import Fraction

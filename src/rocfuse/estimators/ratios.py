@@ -1,7 +1,5 @@
 """The paper's estimators: ratios of counts, as integer scores that keep every tie and order."""
 
-from __future__ import annotations
-
 import math
 from fractions import Fraction
 

@@ -1,7 +1,5 @@
 """The conditions under which models are trained."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager

@@ -1,7 +1,5 @@
 """What differs between databases: quoting, casts and literals."""
 
-from __future__ import annotations
-
 import math
 import re
 from dataclasses import dataclass

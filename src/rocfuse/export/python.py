@@ -1,7 +1,5 @@
 """A program as one Python file: `standalone.py` with the steps filled in."""
 
-from __future__ import annotations
-
 import json
 from importlib import resources
 

@@ -1,7 +1,5 @@
 """A program as one SQL statement."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """rocfuse beside the rival combiners, on the fitting rows of one split."""
 
-from __future__ import annotations
-
 import importlib.util
 from dataclasses import replace
 

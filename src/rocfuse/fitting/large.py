@@ -1,7 +1,5 @@
 """Tables with too many patterns to hold: fit on a sample, and certify on all the other rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A combination beside its own detectors, for figures and reports."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from rocfuse.curve.hull import joint_hull

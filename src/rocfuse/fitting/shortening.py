@@ -1,7 +1,5 @@
 """Rules that trade some detection for size. Each is found on the fitting rows alone."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """The one split of a table, as `holdout=` asks for it."""
 
-from __future__ import annotations
-
 import numbers
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """Which columns are detectors, and which of those give the label away."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """A labelled table becomes counts."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """Which rows are positive. Nothing is guessed: an unusual pair of labels needs `positive=`."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

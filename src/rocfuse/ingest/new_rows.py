@@ -1,7 +1,5 @@
 """New rows, put before a frozen encoding and its ranking."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace

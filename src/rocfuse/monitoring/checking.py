@@ -1,7 +1,5 @@
 """A finished rule on new rows: whether it keeps its promise, and its bounds from them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from textwrap import fill
 from typing import Any

@@ -1,7 +1,5 @@
 """What has changed in a rule's input since it was made."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

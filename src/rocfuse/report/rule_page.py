@@ -1,7 +1,5 @@
 """The page about a rule."""
 
-from __future__ import annotations
-
 import math
 import shlex
 

@@ -1,7 +1,5 @@
 """The pages of `compare` and `roc`."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

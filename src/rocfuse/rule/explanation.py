@@ -1,7 +1,5 @@
 """Which detectors pushed one row over the threshold."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

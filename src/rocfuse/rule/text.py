@@ -1,7 +1,5 @@
 """A decision in words: the shortest logic that can be found, or else a ranked table."""
 
-from __future__ import annotations
-
 import json
 import math
 import re

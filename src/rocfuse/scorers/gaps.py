@@ -5,8 +5,6 @@ takes its quietest level. Where detectors interact, even that can lift some nega
 also loses just enough points that no usual budget gets more false alarms than before.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """A frame with its verdicts, as the same kind of frame."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import narwhals as nw

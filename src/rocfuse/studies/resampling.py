@@ -1,7 +1,5 @@
 """Rates of several rankings on the same unseen cases, with paired intervals."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 import numpy as np

@@ -4,8 +4,6 @@ Each learns from a `Training` and answers for all its entries: with a score for 
 several classifiers' verdicts, shaped (classifiers, entries), from the strictest to the loosest.
 """
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """How well subsets of the detectors do, and the search among them."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace

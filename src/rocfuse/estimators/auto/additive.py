@@ -1,7 +1,5 @@
 """A regularised additive model: a curve or a table of points for each detector."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.special import ndtri, softmax
 from sklearn.linear_model import LogisticRegression

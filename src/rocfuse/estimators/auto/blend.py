@@ -4,8 +4,6 @@ Cases held out in turn choose the recipe: each model's setting, its weight in th
 strongly the blend holds against a pattern's own counts. The models are then fitted on all cases.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from typing import Any

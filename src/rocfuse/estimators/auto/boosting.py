@@ -1,7 +1,5 @@
 """Gently boosted trees: they find thresholds and the interactions of a few detectors."""
 
-from __future__ import annotations
-
 import numpy as np
 from sklearn.ensemble import GradientBoostingClassifier
 

@@ -3,8 +3,6 @@
 `TreeFeatures` also knows the way back: from trees grown on those numbers to trees over levels.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Extremely randomised trees: they lend each pattern the record of its neighbours."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The search for the best OR of ANDs at a false-alarm rate."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import TypeAlias
 

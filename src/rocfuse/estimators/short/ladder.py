@@ -4,8 +4,6 @@ Scoring a row by how many of them it meets makes them an ordinary ranking, so th
 certificate picks one: it is the same as testing them in order and stopping at the first failure.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
