@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+import warnings
 
 import narwhals as nw
 import numpy as np
@@ -90,6 +91,7 @@ def collected_rows(monkeypatch):
     return lengths
 
 
+@pytest.mark.filterwarnings("ignore:Left out 3 rows|Detector 'Y4' has the value 2")
 def test_verdicts_give_the_very_same_rule_from_counts_alone(lazily, tmp_path, collected_rows):
     table = awkward_verdicts()
     frame = lazily(table)
@@ -118,9 +120,25 @@ def test_apply_stays_lazy_and_matches_the_library(lazily, kind):
     rule = KINDS[kind]()
     rows = trying_rows(rule) | {"n": np.arange(600)}
     name = "alarm_probability" if rule.randomized else "alarm"
-    assert column(rule.apply(frame := lazily(rows)), name) == rule.alarm_probability(rows).tolist()
+    frame = lazily(rows)
+    applied = column(rule.apply(frame), name)
+    with warnings.catch_warnings(action="ignore", category=rocfuse.RocfuseWarning):
+        probabilities = rule.alarm_probability(rows).tolist()
+        alarms = rule.predict(rows, id="n").tolist()
+    assert applied == probabilities
     if rule.randomized:
-        assert column(rule.apply(frame, id="n"), "alarm") == rule.predict(rows, id="n").tolist()
+        assert column(rule.apply(frame, id="n"), "alarm") == alarms
+
+
+@pytest.mark.filterwarnings("error::rocfuse.RocfuseWarning")
+def test_batches_on_many_threads_give_no_warning_and_silence_no_later_one():
+    rule = rocfuse.from_rates([0.9], [0.05]).rule(0.06)
+    rows = pl.DataFrame({"Y1": np.arange(40_000) % 3}).to_pandas()
+    frame = pytest.importorskip("dask.dataframe").from_pandas(rows, npartitions=40)
+    applied = rule.apply(frame).compute(scheduler="threads", num_workers=8)
+    assert applied["alarm"][:2].tolist() == [0, 1]
+    with pytest.raises(rocfuse.RocfuseWarning, match="the value 2"):
+        rule.predict(rows)
 
 
 @pytest.fixture(scope="module")
@@ -135,7 +153,8 @@ def check_sampled_fit(source, table):
     """Counts learn each row by heart, so the alarms show which positives were in the sample."""
     with pytest.warns(rocfuse.RocfuseWarning, match="fitted on a stratified sample"):
         combination = rocfuse.combine(source, label="label", estimator="counts")
-    rule = combination.rule(max_fpr=0.05)
+    with pytest.warns(rocfuse.RocfuseWarning, match='Only "never alarm" fits'):
+        rule = combination.rule(max_fpr=0.05)
     positive = table["label"] == 1
     sampled_negatives = (~positive).sum() - rule.certificate.negatives
     sampled_positives = positive.sum() - rule.certificate.positives
@@ -170,9 +189,12 @@ def test_an_engine_scores_many_patterns_itself_whatever_their_names(lazily):
     assert rule.check(frame).fpr_interval == rule.check(table).fpr_interval
     assert list(nw.from_native(rule.apply(frame)).collect_schema()) == [*table, "alarm"]
     del table["label"]
-    assert rule.check(lazily(table)).alarm_rate == pytest.approx(rule.predict(table).mean())
+    with pytest.warns(rocfuse.RocfuseWarning, match="no label column"):
+        unlabelled = rule.check(lazily(table))
+    assert unlabelled.alarm_rate == pytest.approx(rule.predict(table).mean())
 
 
+@pytest.mark.filterwarnings("ignore:Detector .* never seen in fitting")
 def test_apply_on_a_frame_in_memory():
     rule, rows = KINDS["short"](), pl.DataFrame(trying_rows(KINDS["short"]()))
     for frame in (rows, rows.to_pandas().set_axis(range(600, 0, -1)), rows.to_arrow()):

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import threading
 import uuid
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +21,35 @@ ROW_NUMBER = "__rocfuse_row__"
 HASHES = 2.0**64
 
 
+class _Quiet:
+    """Ignores rocfuse's warnings while any thread is inside.
+
+    Warning filters belong to the process. Threads that each saved and restored them would let
+    warnings through, and could leave them ignored for good.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._inside = 0
+        self._filters = ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._inside:
+                ignoring = warnings.catch_warnings(action="ignore", category=RocfuseWarning)
+                self._filters.enter_context(ignoring)
+            self._inside += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                self._filters.close()
+
+
+_QUIET = _Quiet()
+
+
 @dataclass(frozen=True)
 class Function:
     """From a batch of the columns in `uses` to a column of `kind`, which is int or float."""
@@ -29,7 +60,7 @@ class Function:
 
     def __call__(self, rows: Any) -> Array:
         # A warning would come once for each batch, on a machine that nobody watches.
-        with warnings.catch_warnings(action="ignore", category=RocfuseWarning):
+        with _QUIET:
             return self.compute(rows).astype(self.kind)
 
 
