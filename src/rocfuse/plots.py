@@ -1,11 +1,11 @@
 """Static figures, drawn from curves that are already computed."""
 
-from __future__ import annotations
-
+import base64
+import io
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
@@ -20,15 +20,11 @@ from rocfuse.curve.sweep import Sweep, corners_only, tpr_at
 from rocfuse.fitting.overview import Overview
 
 try:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
     from matplotlib.ticker import FuncFormatter
 except ImportError as error:
     raise missing_extra("Plotting", "matplotlib") from error
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-FORMATS = ("png", "svg", "pdf")
 
 
 def draw(
@@ -51,14 +47,11 @@ def draw(
         if band:
             ends = percentiles(curve.sweep, lambda sweep: tpr_at(sweep, grid), 0.95, 400, 0)
             name = "95% band, point by point" if len(curves) == 1 else None
-            ax.fill_between(
-                grid, ends[0], ends[1], color=line.get_color(), alpha=0.16, lw=0, label=name
-            )
+            ax.fill_between(grid, *ends, color=line.get_color(), alpha=0.16, lw=0, label=name)
     if hull:
         joint = curves[0].hull(curves[1:])
-        ax.plot(
-            *path(joint.sweep, grid), "--", color="0.2", lw=1, label=f"hull (AUC {joint.auc:.3f})"
-        )
+        label = f"hull (AUC {joint.auc:.3f})"
+        ax.plot(*path(joint.sweep, grid), "--", color="0.2", lw=1, label=label)
     if point is not None:
         _mark(ax, point, grid)
     dress(ax, grid, log)
@@ -73,24 +66,13 @@ def draw_overview(
     if view.held:
         ax.plot(*path(view.held, grid), color="C0", lw=2, zorder=4, label="combined, held-out rows")
     rows = "fitting rows" if view.held else view.rows
-    ax.plot(
-        *path(view.fitting, grid),
-        "--" if view.held else "-",
-        color="C0",
-        lw=1.2,
-        zorder=3,
-        label=f"combined, {rows}",
-    )
-    ax.plot(
-        *path(view.hull, grid), "--", color="C1", lw=1.2, zorder=3, label="hull of the detectors"
-    )
+    dash = "--" if view.held else "-"
+    thin: dict[str, Any] = {"lw": 1.2, "zorder": 3}
+    ax.plot(*path(view.fitting, grid), dash, color="C0", label=f"combined, {rows}", **thin)
+    ax.plot(*path(view.hull, grid), "--", color="C1", label="hull of the detectors", **thin)
     for place, sweep in enumerate(view.singles.values()):
-        ax.plot(
-            *path(sweep, grid),
-            color="0.72",
-            lw=0.8,
-            label=None if place else f"each detector, {view.rows}",
-        )
+        label = None if place else f"each detector, {view.rows}"
+        ax.plot(*path(sweep, grid), color="0.72", lw=0.8, label=label)
     if rule is not None:
         ax.plot(max(rule[0], grid[0]), rule[1], "o", color="crimson", zorder=5, label="the rule")
     dress(ax, grid, log)
@@ -129,11 +111,11 @@ def plain(text: str) -> str:
 def _mark(ax: Axes, point: OperatingPoint, grid: Array) -> None:
     if point.costs is not None:
         slope = point.costs.slope
-        style = {"color": "crimson", "linewidth": 0.9, "label": "equal cost"}
+        style: dict[str, Any] = {"color": "crimson", "linewidth": 0.9, "label": "equal cost"}
         if math.isinf(slope):
-            ax.plot([point.fpr] * 2, [0, 1], **style)  # type: ignore[arg-type]
+            ax.plot([point.fpr] * 2, [0, 1], **style)
         else:
-            ax.plot(grid, point.tpr + slope * (grid - point.fpr), **style)  # type: ignore[arg-type]
+            ax.plot(grid, point.tpr + slope * (grid - point.fpr), **style)
     label = f"chosen: {percent(point.tpr)} at {percent(point.fpr)}"
     ax.plot(max(point.fpr, grid[0]), point.tpr, "o", color="crimson", zorder=5, label=label)
 
@@ -149,18 +131,23 @@ def dress(ax: Axes, grid: Array, log: bool) -> None:
     ax.legend(loc="upper left" if log else "lower right", fontsize="small")
 
 
-def file_format(target: str) -> str:
-    kind = Path(target).suffix.lower().lstrip(".")
-    if kind not in FORMATS:
-        raise RocfuseError(f"Cannot draw to {target}. End its name with .png, .svg or .pdf.")
-    return kind
-
-
 def off_screen() -> Axes:
     return Figure(figsize=(6.5, 6), layout="constrained").add_subplot()
 
 
 def save(ax: Axes, target: str) -> None:
+    kind = Path(target).suffix.lower().lstrip(".")
+    if kind not in ("png", "svg", "pdf"):
+        raise RocfuseError(f"Cannot draw to {target}. End its name with .png, .svg or .pdf.")
     assert isinstance(ax.figure, Figure)
     with atomic(target) as stream:
-        ax.figure.savefig(stream, format=file_format(target), dpi=130)
+        ax.figure.savefig(stream, format=kind, dpi=130)
+
+
+def image_tag(draw: Callable[[Axes], object]) -> str:
+    ax = off_screen()
+    draw(ax)
+    image = io.BytesIO()
+    ax.figure.savefig(image, format="png", dpi=80)  # type: ignore[union-attr]
+    encoded = base64.b64encode(image.getvalue()).decode()
+    return f'<img alt="ROC curve" src="data:image/png;base64,{encoded}">'

@@ -119,9 +119,8 @@ class RawScore:
         missing = float(chances[-1]) if numbers < len(chances) else None
         beyond = (missing or 0) if self.order is None else chances[numbers - 1]
         chances = np.r_[chances[:numbers], beyond]
-        return self._made(
-            on_score(self.name, self.numbers, chances, lower=self.lower, missing=missing)
-        )
+        decision = on_score(self.name, self.numbers, chances, lower=self.lower, missing=missing)
+        return self._made(decision)
 
     def make_certified(self, cut: Cut) -> Made:
         assert cut.score is not None

@@ -76,9 +76,9 @@ class Roc:
         for owner, point in owners:
             origin = curves[owner].origin
             score = curves[owner].sweep.scores[point - 1]
-            corners.append(
-                origin.corner(score) if isinstance(origin, JointHull) else (origin, score)
-            )
+            if isinstance(origin, JointHull):
+                origin, score = origin.corner(score)
+            corners.append((origin, score))
         return self._derived(sweep, JointHull(corners))
 
     def reversed(self, selective: bool) -> Roc:

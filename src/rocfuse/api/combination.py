@@ -13,7 +13,7 @@ import numpy as np
 from rocfuse.analysis.origins import RankedRows
 from rocfuse.analysis.roc_curve import Roc
 from rocfuse.api.counts import unwrapped
-from rocfuse.api.curve import Curve
+from rocfuse.api.curve import Curve, shown
 from rocfuse.api.rule import Rule, record_of
 from rocfuse.api.selection import Selection
 from rocfuse.certificate.aims import aim_from
@@ -214,8 +214,6 @@ class Combination:
         return draw_overview(overview(self._fit, zoom / 4), ax, rule=marked, zoom=zoom, log=log)
 
     def _repr_html_(self) -> str:
-        from rocfuse.api.notebook import shown
-
         return shown(str(self), self.plot)
 
     def __str__(self) -> str:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import html
+import importlib.util
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -77,9 +79,8 @@ class Curve:
 
     def auc_interval(self, confidence: float = 0.95) -> Band:
         """DeLong's interval for `auc`, at `confidence`."""
-        return inference.auc_interval(
-            self._roc.for_inference(), check_share("confidence", confidence, ends=False)
-        )
+        sweep = self._roc.for_inference()
+        return inference.auc_interval(sweep, check_share("confidence", confidence, ends=False))
 
     def partial_auc_interval(
         self,
@@ -96,9 +97,8 @@ class Curve:
         It is at `confidence`, from so many `resamples`, which `seed` makes repeatable.
         """
         measure = band_measure(fpr, tpr, standardize)
-        low, high = inference.percentiles(
-            self._roc.for_inference(), measure, confidence, resamples, seed
-        )
+        sweep = self._roc.for_inference()
+        low, high = inference.percentiles(sweep, measure, confidence, resamples, seed)
         return float(low), float(high)
 
     def band(
@@ -260,8 +260,6 @@ class Curve:
         )
 
     def _repr_html_(self) -> str:
-        from rocfuse.api.notebook import shown
-
         return shown(repr(self), self.plot)
 
 
@@ -325,17 +323,15 @@ class Point:
         costs = self._point.costs
         return None if costs is None else costs.slope
 
-    def fpr_interval(self, confidence: float = 0.95) -> tuple[float, float]:
+    def fpr_interval(self, confidence: float = 0.95) -> Band:
         """The Clopper-Pearson interval at `confidence`. It ignores how the point was chosen."""
         return self._interval(self.fpr, self._curve.sweep.negatives, "negative", confidence)
 
-    def tpr_interval(self, confidence: float = 0.95) -> tuple[float, float]:
+    def tpr_interval(self, confidence: float = 0.95) -> Band:
         """The Clopper-Pearson interval at `confidence`. It ignores how the point was chosen."""
         return self._interval(self.tpr, self._curve.sweep.positives, "positive", confidence)
 
-    def _interval(
-        self, rate: float, cases: int, kind: str, confidence: float
-    ) -> tuple[float, float]:
+    def _interval(self, rate: float, cases: int, kind: str, confidence: float) -> Band:
         check_cases(self._curve.sweep, "An exact interval")
         hits = round(rate * cases, 6)
         if min(hits, cases - hits) < FEW_CASES:
@@ -359,3 +355,13 @@ class Point:
             part = "never alarm" if each.threshold is None else f"{each.name} at {each.threshold}"
             parts.append(f"{part} with probability {share:.4g}" if share < 1 else part)
         return f"<Point: {rates}; {', '.join(parts)}>"
+
+
+def shown(text: str, draw: Callable[[Axes], object]) -> str:
+    """For a notebook: an object's text; and its figure, where Matplotlib is installed."""
+    block = f"<pre>{html.escape(text)}</pre>"
+    if not importlib.util.find_spec("matplotlib"):
+        return block
+    from rocfuse.plots import image_tag
+
+    return block + image_tag(draw)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 from collections.abc import Callable
 from typing import Any
 
@@ -184,9 +185,7 @@ class Rule:
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        from rocfuse.api.notebook import shown
-
-        return shown(str(self))
+        return f"<pre>{html.escape(str(self))}</pre>"
 
 
 def record_of(rule: Rule) -> Record:

@@ -39,40 +39,54 @@ Titled = tuple[str, str, list[str], list[list[str]]]
 def run_roc(options: Namespace) -> int:
     check_outputs(options)
     with recording() as notes:
-        curves, point, result = _analyse(options)
-    _write_files(options, curves, point)
+        named, point, result = _analyse(options)
+    curves = list(named.values())
+    ranges = ranges_of(list(named), [curve.sweep for curve in curves])
+    tables = _tables(result, ranges, options.partial)
+    if options.plot:
+        from rocfuse import plots
+
+        view = pick(options, "hull", "band", "zoom", "log")
+        plots.save(plots.draw(curves, plots.off_screen(), point=point, **view), options.plot)
+    if point is not None and options.output:
+        save_rule(Point(point).rule(), options.output)
     if options.report:
-        _write_report(options, curves, result, notes)
-    _print(options, curves, point, result)
+        from rocfuse.report.study_pages import scores_page
+
+        command = fit_command(options, detectors=options.score)
+        scores_page(curves, tables, command, options.max_fpr, notes).save(options.report)
+    chosen = None if point is None else _point_summary(point)
+    if options.json:
+        leads = {
+            key: [lead | {"high": strict(lead["high"])} for lead in found]
+            for key, found in asdict(ranges).items()
+        }
+        print_json(result | {"best": leads, "point": chosen})
+    else:
+        parts = [f"{caption}\n{table(header, rows)}" for _, caption, header, rows in tables]
+        print("\n\n".join([*parts, _point_text(chosen)] if chosen else parts))
     return 0
 
 
 def _analyse(options: Namespace) -> tuple[dict[str, Roc], OperatingPoint | None, Document]:
-    wants_point = (
-        options.output or any(pick(options, *AIM_OPTIONS).values()) or options.max_fpr == 0
-    )
-    aim = aim_from(**pick(options, *AIMS)) if wants_point else None
+    has_aim = any(pick(options, *AIM_OPTIONS).values()) or options.max_fpr == 0
+    aim = aim_from(**pick(options, *AIMS)) if has_aim or options.output else None
     source = open_table(options)
-    labelling = located(
-        source, Labelling.of(**pick(options, "label", "positive", "weight", "count"))
-    )
+    roles = pick(options, "label", "positive", "weight", "count")
+    labelling = located(source, Labelling.of(**roles))
     rows = scored_rows(source, labelling, _score_names(source, labelling, options))
     if not options.score:
         rows = _usable(rows)
     lower = source.find(column_list(options.lower, source) or [])
     lowers = {name: name in lower or options.direction == "lower" for name in rows.scores}
-    curves = {
-        name: raw_curve(rows.only(name), labelling, lowers[name], options.nan) for name in lowers
-    }
+    curves = {n: raw_curve(rows.only(n), labelling, lowers[n], options.nan) for n in lowers}
     point = None
     if aim is not None:
         point = _best(list(curves.values()), aim.at(rows.prevalence()), options.randomize)
     result = {
         "rows": int(rows.case_counts().sum()),
         "positives": int(rows.case_counts()[rows.positive].sum()),
-        "scores": {
-            n: _summary(Curve(c), rows.only(n), lowers[n], options) for n, c in curves.items()
-        },
+        "scores": {n: _summary(Curve(curves[n]), rows.only(n), lowers[n], options) for n in curves},
         "comparisons": _comparisons(rows, curves, lowers),
     }
     return curves, point, result
@@ -80,9 +94,8 @@ def _analyse(options: Namespace) -> tuple[dict[str, Roc], OperatingPoint | None,
 
 def _score_names(source: Table, labelling: Labelling, options: Namespace) -> list[str]:
     asked, exclude = (column_list(text, source) for text in (options.score, options.exclude))
-    names = choosing.candidates(
-        source, asked, exclude, [*labelling.roles().values(), *source.reserved]
-    )
+    reserved = [*labelling.roles().values(), *source.reserved]
+    names = choosing.candidates(source, asked, exclude, reserved)
     if asked is None:
         head = source.head(names)
         reasons = choosing.unusable(head, names)
@@ -91,8 +104,7 @@ def _score_names(source: Table, labelling: Labelling, options: Namespace) -> lis
             numbers = np.count_nonzero(column.numbers == column.numbers)
             if sum(column.word_counts().values()) > numbers:
                 reasons.setdefault(name, "categories")
-        choosing.report_left_out(reasons, "score")
-        names = [name for name in names if name not in reasons]
+        names = choosing.without(names, reasons, "score")
     choosing.check_some(names, "score")
     return names
 
@@ -106,10 +118,7 @@ def _usable(rows: ScoredRows) -> ScoredRows:
             reasons[name] = "empty for a whole class" if given.any() else "empty"
         elif (score[given] == score[given][0]).all() and len(rows.scores) > len(reasons) + 1:
             reasons[name] = "constant"
-    choosing.report_left_out(reasons, "score")
-    names = [name for name in rows.scores if name not in reasons]
-    choosing.check_some(names, "score")
-    return rows.only(*names)
+    return rows.only(*choosing.without(list(rows.scores), reasons, "score"))
 
 
 def _best(curves: list[Roc], aim: Aim, randomize: bool) -> OperatingPoint:
@@ -149,11 +158,9 @@ def _comparisons(
     rows: ScoredRows, curves: dict[str, Roc], lowers: dict[str, bool]
 ) -> list[Document]:
     best = max(curves, key=lambda name: curves[name].auc)
-    pairs = (
-        combinations(curves, 2)
-        if len(curves) <= ALL_PAIRS
-        else ((best, n) for n in curves if n != best)
-    )
+    pairs = [(best, name) for name in curves if name != best]
+    if len(curves) <= ALL_PAIRS:
+        pairs = list(combinations(curves, 2))
     found = []
     for a, b in pairs:
         both = rows.only(a, b)
@@ -166,58 +173,10 @@ def _comparisons(
     return found
 
 
-def _write_files(options: Namespace, curves: dict[str, Roc], point: OperatingPoint | None) -> None:
-    if options.plot:
-        from rocfuse import plots
-
-        view = pick(options, "hull", "band", "zoom", "log")
-        plots.save(
-            plots.draw(list(curves.values()), plots.off_screen(), point=point, **view), options.plot
-        )
-    if point is not None and options.output:
-        save_rule(Point(point).rule(), options.output)
-
-
-def _print(
-    options: Namespace, curves: dict[str, Roc], point: OperatingPoint | None, result: Document
-) -> None:
-    ranges = _ranges(curves)
-    chosen = None if point is None else _point_summary(point)
-    if options.json:
-        leads = {
-            key: [lead | {"high": strict(lead["high"])} for lead in found]
-            for key, found in asdict(ranges).items()
-        }
-        print_json(result | {"best": leads, "point": chosen})
-        return
-    parts = [
-        f"{caption}\n{table(header, rows)}"
-        for _, caption, header, rows in tables(result, ranges, options.partial)
-    ]
-    print("\n\n".join([*parts, point_text(chosen)] if chosen else parts))
-
-
-def _write_report(
-    options: Namespace, curves: dict[str, Roc], result: Document, notes: list[str]
-) -> None:
-    from rocfuse.report.page import Section
-    from rocfuse.report.study_pages import scores_page
-
-    found = tables(result, _ranges(curves), options.partial)
-    sections = [Section(title, [caption], header, rows) for title, caption, header, rows in found]
-    command = fit_command(options, detectors=options.score)
-    scores_page(list(curves.values()), sections, command, options.max_fpr, notes).save(
-        options.report
-    )
-
-
-def _ranges(curves: dict[str, Roc]) -> BestRanges:
-    return ranges_of(list(curves), [curve.sweep for curve in curves.values()])
-
-
 def _point_summary(chosen: OperatingPoint) -> Document:
     exact = chosen.curve.sweep.counted
     point = Point(chosen)
+    ties = [{"fpr": t.fpr, "tpr": t.tpr, "threshold": strict(t.threshold)} for t in point.ties]
     return {
         "text": point.rule().text,
         "fpr": point.fpr,
@@ -225,13 +184,11 @@ def _point_summary(chosen: OperatingPoint) -> Document:
         "fpr_interval": list(point.fpr_interval()) if exact else None,
         "tpr_interval": list(point.tpr_interval()) if exact else None,
         "cost": point.cost,
-        "ties": [
-            {"fpr": t.fpr, "tpr": t.tpr, "threshold": strict(t.threshold)} for t in point.ties
-        ],
+        "ties": ties,
     }
 
 
-def tables(result: Document, ranges: BestRanges, partial: float | None) -> list[Titled]:
+def _tables(result: Document, ranges: BestRanges, partial: float | None) -> list[Titled]:
     rows = f"On all {counted(result['rows'], 'row')} ({result['positives']:,} positive):"
     found: list[Titled] = [("The scores", rows, *_score_rows(result["scores"], partial))]
     if tests := result["comparisons"]:
@@ -265,7 +222,7 @@ def _score_rows(
     return header, rows
 
 
-def point_text(chosen: Document) -> str:
+def _point_text(chosen: Document) -> str:
     def rate(key: str) -> str:
         ends = " to ".join(map(percent, chosen[f"{key}_interval"] or []))
         return percent(chosen[key]) + (f" ({ends})" if ends else "")

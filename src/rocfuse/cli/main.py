@@ -1,7 +1,5 @@
 """Runs a command, shows its progress, and turns every ending into a message and an exit status."""
 
-from __future__ import annotations
-
 import importlib
 import os
 import signal
@@ -12,7 +10,6 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import TYPE_CHECKING
 
 from rocfuse.cli.parser import COMMANDS, build_parser
 from rocfuse.common.errors import RocfuseError, RocfuseWarning, command_line_wording
@@ -22,8 +19,6 @@ from rocfuse.common.wording import printable
 BAD_INPUT = 2
 INTERRUPTED = 130
 PIPE_CLOSED = 141
-if TYPE_CHECKING:
-    from rich.progress import Progress
 
 PATIENCE = 0.5  # seconds of work before a bar is worth showing
 
@@ -56,7 +51,8 @@ def _run(options: Namespace) -> int:
     show = cache(_show_warning)  # a file may be read twice, but each warning is given once
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
-    with command_line_wording(), terminal_progress(), warnings.catch_warnings():
+    bars = _Bars().task if sys.stderr.isatty() else None
+    with command_line_wording(), shown_on(bars), warnings.catch_warnings():
         warnings.simplefilter("always", RocfuseWarning)
         warnings.showwarning = lambda message, *_, **__: show(str(message))
         module = importlib.import_module(f"rocfuse.cli.{COMMANDS[options.command].module}")
@@ -79,24 +75,30 @@ def _drop_output() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-@contextmanager
-def terminal_progress() -> Iterator[None]:
-    with shown_on(_Bars().task if sys.stderr.isatty() else None):
-        yield
-
-
 class _Bars:
-    """Shows the outermost task only."""
+    """Progress on a terminal's standard error, of the outermost task only."""
 
     def __init__(self) -> None:
-        self._busy, self._began = False, time.monotonic()
+        self._busy = False
+        self._began = time.monotonic()
 
     @contextmanager
     def task(self, title: str, total: int | None) -> Iterator[Advance]:
         if self._busy:
             yield lambda _: None
             return
-        self._busy, bar = True, _new_bar()
+        from rich import console, progress
+
+        self._busy = True
+        bar = progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            progress.TimeElapsedColumn(),
+            console=console.Console(stderr=True),
+            transient=True,
+            redirect_stdout=False,
+        )
         job = bar.add_task(title, total=total)
 
         def advance(steps: int) -> None:
@@ -110,18 +112,3 @@ class _Bars:
         finally:
             self._busy = False
             bar.stop()
-
-
-def _new_bar() -> Progress:
-    from rich import progress
-    from rich.console import Console
-
-    return progress.Progress(
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TimeElapsedColumn(),
-        console=Console(stderr=True),
-        transient=True,
-        redirect_stdout=False,
-    )

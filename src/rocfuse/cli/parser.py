@@ -1,19 +1,36 @@
 """The commands and their flags. Imports nothing heavy, so that --help is instant."""
 
 from argparse import ArgumentParser, ArgumentTypeError
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rocfuse import __version__
 from rocfuse.counts.roles import ROLES
 from rocfuse.export import TARGETS
 
 
+class Flag:
+    """`usage` is the flags or the argument, then the name of the value if the help gives one."""
+
+    def __init__(self, usage: str, meaning: str | None = None, **settings: Any) -> None:
+        self.names = usage.split()
+        self.settings = {"help": meaning, **settings}
+        if not self.names[-1].startswith("-"):
+            self.settings["metavar"] = self.names.pop()
+
+
+class Group:
+    """Flags that the help shows under a title."""
+
+    def __init__(self, title: str, *flags: Flag) -> None:
+        self.title = title
+        self.flags = flags
+
+
 class Command(NamedTuple):
     module: str
     """Where in `cli` its function `run_NAME` is."""
     summary: str
-    flags: list[Callable[[ArgumentParser], None]]
+    parts: list[Flag | Group]
 
 
 def build_parser() -> ArgumentParser:
@@ -26,12 +43,15 @@ def build_parser() -> ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"rocfuse {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
-    for name, (_, summary, flags) in COMMANDS.items():
+    for name, (_, summary, parts) in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        for add in flags:
-            add(command)
-        if _table in flags:
-            _reading(command)
+        for part in [*parts, _READING] if _TABLE in parts else parts:
+            if isinstance(part, Flag):
+                command.add_argument(*part.names, **part.settings)
+            else:
+                group = command.add_argument_group(part.title)
+                for flag in part.flags:
+                    group.add_argument(*flag.names, **flag.settings)
     return parser
 
 
@@ -53,254 +73,149 @@ def _holdout(text: str) -> float | str:
         return text
 
 
-def _rule_file(parser: ArgumentParser) -> None:
-    parser.add_argument("rule", metavar="RULE", help="a rule saved with -o")
+_RULE_FILE = Flag("rule RULE", "a rule saved with -o")
+_TABLE = Flag("file FILE", "CSV, TSV, Parquet, Excel, JSON or ARFF; - reads standard input")
+_JSON = Flag("--json", "print strict JSON", action="store_true")
+_REPORT = Flag("--report HTML", "write a self-contained page")
+_SAVE = Flag("--save CSV", "also write the demo's table to this file")
+_METHODS = Flag("--methods A,B", "the rivals to try (default: all)")
+_BUDGET = Flag("--max-fpr R", "the false-alarm budget (default: 0.01)", type=_share, default=0.01)
 
-
-def _table(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "file",
-        metavar="FILE",
-        help="CSV, TSV, Parquet, Excel, JSON or ARFF; - reads standard input",
-    )
-
-
-def _reading(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("reading (ordinary files need none of these)").add_argument
-    add("--sheet", metavar="NAME", help="an Excel sheet's name or number")
-    add("--delimiter", metavar="CHAR", help="the character between cells, or tab")
-    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
-    add("--encoding", metavar="NAME", help="the text encoding, such as cp1250")
-    add("--header-row", type=int, metavar="N", help="the header's line, from 1")
-    add("--missing", metavar="A,B", help="further words that mean no answer")
-    add("--categories", metavar="A,B", help="columns where words may stand among numbers")
-    add(
-        "--long",
-        metavar="CASE,DETECTOR,OUTPUT",
-        help="the file has a row for each case and detector",
-    )
-    add("--truth", metavar="FILE", help="with --long: a second file with the case and its label")
-
-
-def _labels(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("labels").add_argument
-    add("--label", required=True, metavar="COL", help="the column with the truth")
-    add("--positive", metavar="V", help="the label to detect, unless it is 1, true or yes")
-    for name, role in ROLES.items():
-        if role.tag is None:
-            add(f"--{name}", metavar="COL", help=role.meaning)
-    add("--exclude", metavar="A,B", help="columns to leave out")
-
-
-def _combining(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("combining").add_argument
-    add("--detectors", metavar="A,B", help="the columns to combine (default: all that can be)")
-    for name, role in ROLES.items():
-        if role.tag is not None:
-            add(f"--{name}", metavar="COL", help=role.meaning)
-    add(
-        "--holdout",
-        default="auto",
-        type=_holdout,
-        metavar="H",
-        help="auto (default), a share, 0, or a second file",
-    )
-    add(
-        "--plan-fpr",
-        type=_share,
-        metavar="R",
-        help="the budget that the split plans for (default: --max-fpr)",
-    )
-    add("--plan-confidence", type=_share, metavar="C", help="likewise (default: --confidence)")
-    add(
-        "--seed",
-        type=int,
-        default=0,
-        metavar="N",
-        help="choose it once; retrying voids the guarantee",
-    )
-
-
-def _aim(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("aim (give one)").add_argument
-    add("--max-fpr", type=_share, metavar="R", help="the false-alarm budget, such as 0.01")
-    add("--min-tpr", type=_share, metavar="R", help="the detection rate to reach")
-    add("--min-precision", type=_share, metavar="R", help="the share of alarms that must be true")
-    add("--false-alarm-cost", type=float, metavar="X", help="with --miss-cost: the cheapest rule")
-    add("--miss-cost", type=float, metavar="X")
-    add(
-        "--prevalence",
-        type=_share,
-        metavar="R",
-        help="the share of positives (default: the table's)",
-    )
-
-
-def _rule(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("the rule").add_argument
-    add(
-        "--confidence",
-        type=_confidence,
-        default=0.95,
-        metavar="C",
-        help="0.95 (default), or none for no guarantee",
-    )
-    add(
-        "--randomize",
-        action="store_true",
-        help="alarm at random on ties, to spend the whole budget",
-    )
-    add(
-        "--estimator",
-        default="auto",
-        metavar="NAME",
-        help="auto (default), counts, add-one, independent or genetic",
-    )
-    add("--compact", action="store_true", help="a rule small enough for SQL")
-    add(
-        "--max-terms",
-        type=int,
-        metavar="N",
-        help="a rule of at most N conditions, to read and sign",
-    )
-    add("-o", "--output", metavar="RULE", help="save the rule as JSON")
-
-
-def _json(parser: ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print strict JSON")
-
-
-def _demo(parser: ArgumentParser) -> None:
-    parser.add_argument("--save", metavar="CSV", help="also write the demo's table to this file")
-
-
-def _predicting(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add(
-        "-o",
-        "--output",
-        metavar="OUT",
-        help="a CSV or Parquet file (default: CSV on standard output)",
-    )
-    add("--column", default="alarm", metavar="NAME", help="the new column's name (default: alarm)")
-    add("--strict", action="store_true", help="refuse a value that fitting never saw")
-    add("--seed", type=int, metavar="N", help="make a randomized rule's draws repeatable")
-    add("--id", metavar="COL", help="draw from this case id, for the same verdict in any batch")
-
-
-def _scores(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("scores").add_argument
-    add("--score", metavar="A,B", help="the columns to analyse (default: all that can be scores)")
-    add(
-        "--direction",
-        choices=["higher", "lower"],
-        default="higher",
-        help="which values are suspicious",
-    )
-    add("--lower", metavar="A,B", help="the scores whose low values are suspicious")
-    add(
+_READING = Group(
+    "reading (ordinary files need none of these)",
+    Flag("--sheet NAME", "an Excel sheet's name or number"),
+    Flag("--delimiter CHAR", "the character between cells, or tab"),
+    Flag("--decimal MARK", "the decimal mark: . or ,", choices=[".", ","]),
+    Flag("--encoding NAME", "the text encoding, such as cp1250"),
+    Flag("--header-row N", "the header's line, from 1", type=int),
+    Flag("--missing A,B", "further words that mean no answer"),
+    Flag("--categories A,B", "columns where words may stand among numbers"),
+    Flag("--long CASE,DETECTOR,OUTPUT", "the file has a row for each case and detector"),
+    Flag("--truth FILE", "with --long: a second file with the case and its label"),
+)
+_LABELS = Group(
+    "labels",
+    Flag("--label COL", "the column with the truth", required=True),
+    Flag("--positive V", "the label to detect, unless it is 1, true or yes"),
+    *(Flag(f"--{name} COL", role.meaning) for name, role in ROLES.items() if not role.tag),
+    Flag("--exclude A,B", "columns to leave out"),
+)
+_HOLDOUTS = "auto (default), a share, 0, or a second file"
+_COMBINING = Group(
+    "combining",
+    Flag("--detectors A,B", "the columns to combine (default: all that can be)"),
+    *(Flag(f"--{name} COL", role.meaning) for name, role in ROLES.items() if role.tag),
+    Flag("--holdout H", _HOLDOUTS, type=_holdout, default="auto"),
+    Flag("--plan-fpr R", "the budget that the split plans for (default: --max-fpr)", type=_share),
+    Flag("--plan-confidence C", "likewise (default: --confidence)", type=_share),
+    Flag("--seed N", "choose it once; retrying voids the guarantee", type=int, default=0),
+)
+_AIM = Group(
+    "aim (give one)",
+    Flag("--max-fpr R", "the false-alarm budget, such as 0.01", type=_share),
+    Flag("--min-tpr R", "the detection rate to reach", type=_share),
+    Flag("--min-precision R", "the share of alarms that must be true", type=_share),
+    Flag("--false-alarm-cost X", "with --miss-cost: the cheapest rule", type=float),
+    Flag("--miss-cost X", type=float),
+    Flag("--prevalence R", "the share of positives (default: the table's)", type=_share),
+)
+_ESTIMATORS = "auto (default), counts, add-one, independent or genetic"
+_RULE = Group(
+    "the rule",
+    Flag(
+        "--confidence C", "0.95 (default), or none for no guarantee", type=_confidence, default=0.95
+    ),
+    Flag("--randomize", "alarm at random on ties, to spend the whole budget", action="store_true"),
+    Flag("--estimator NAME", _ESTIMATORS, default="auto"),
+    Flag("--compact", "a rule small enough for SQL", action="store_true"),
+    Flag("--max-terms N", "a rule of at most N conditions, to read and sign", type=int),
+    Flag("-o --output RULE", "save the rule as JSON"),
+)
+_PREDICTING = [
+    Flag("-o --output OUT", "a CSV or Parquet file (default: CSV on standard output)"),
+    Flag("--column NAME", "the new column's name (default: alarm)", default="alarm"),
+    Flag("--strict", "refuse a value that fitting never saw", action="store_true"),
+    Flag("--seed N", "make a randomized rule's draws repeatable", type=int),
+    Flag("--id COL", "draw from this case id, for the same verdict in any batch"),
+]
+_SCORES = Group(
+    "scores",
+    Flag("--score A,B", "the columns to analyse (default: all that can be scores)"),
+    Flag(
+        "--direction", "which values are suspicious", choices=["higher", "lower"], default="higher"
+    ),
+    Flag("--lower A,B", "the scores whose low values are suspicious"),
+    Flag(
         "--nan",
+        "leave out empty cells (default), or rank them last",
         choices=["drop", "lowest"],
         default="drop",
-        help="leave out empty cells (default), or rank them last",
-    )
-    add(
-        "--partial", type=_share, metavar="R", help="also give the area up to this false-alarm rate"
-    )
-    add("--randomize", action="store_true", help="meet the aim with a random mix on the hull")
-    add("-o", "--output", metavar="RULE", help="save the rule that meets the aim")
-    add = parser.add_argument_group("plot").add_argument
-    add("--plot", metavar="FILE", help="draw the curves as PNG, SVG or PDF")
-    add("--hull", action="store_true", help="add the convex hull")
-    add("--band", action="store_true", help="add 95%% bootstrap bands")
-    add("--zoom", type=_share, default=1.0, metavar="R", help="the highest false-alarm rate shown")
-    add("--log", action="store_true", help="make the false-alarm axis logarithmic")
-
-
-def _checking(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--label", metavar="COL", help="the column with the truth (default: the rule's)")
-    add("--positive", metavar="V", help="the label to detect (default: the rule's)")
-    add("--count", metavar="COL", help="how many cases each row stands for")
-    add("--group", metavar="COL", help="rows with one value here count as one case")
-    add("--max-fpr", type=_share, metavar="R", help="the budget to check (default: the rule's)")
-    add("--confidence", type=_share, default=0.95, metavar="C", help="default: 0.95")
-
-
-def _exporting(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--to", choices=list(TARGETS), default="sql", help="default: sql")
-    add(
-        "--dialect",
-        metavar="NAME",
-        help="duckdb, sqlite, postgres, spark, mysql, bigquery or snowflake",
-    )
-    add("--table", metavar="NAME", help="the table to select from (default: cases)")
-    add("--column", metavar="NAME", help="the new column's name (default: alarm)")
-    add("-o", "--output", metavar="FILE", help="default: standard output")
-
-
-def _budget(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--max-fpr",
-        type=_share,
-        default=0.01,
-        metavar="R",
-        help="the false-alarm budget (default: 0.01)",
-    )
-
-
-def _selecting(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("selecting").add_argument
-    add("--prices", metavar="A=1,B=5", help="a price for every detector")
-    add(
-        "--size",
-        type=int,
-        metavar="N",
-        help="keep at most N detectors (default: as few as do as well)",
-    )
-    add("--max-price", type=float, metavar="X", help="keep detectors for at most this total price")
-
-
-def _methods(parser: ArgumentParser) -> None:
-    parser.add_argument("--methods", metavar="A,B", help="the rivals to try (default: all)")
-
-
-def _report(parser: ArgumentParser) -> None:
-    parser.add_argument("--report", metavar="HTML", help="write a self-contained page")
-
+    ),
+    Flag("--partial R", "also give the area up to this false-alarm rate", type=_share),
+    Flag("--randomize", "meet the aim with a random mix on the hull", action="store_true"),
+    Flag("-o --output RULE", "save the rule that meets the aim"),
+)
+_PLOT = Group(
+    "plot",
+    Flag("--plot FILE", "draw the curves as PNG, SVG or PDF"),
+    Flag("--hull", "add the convex hull", action="store_true"),
+    Flag("--band", "add 95%% bootstrap bands", action="store_true"),
+    Flag("--zoom R", "the highest false-alarm rate shown", type=_share, default=1.0),
+    Flag("--log", "make the false-alarm axis logarithmic", action="store_true"),
+)
+_CHECKING = [
+    Flag("--label COL", "the column with the truth (default: the rule's)"),
+    Flag("--positive V", "the label to detect (default: the rule's)"),
+    Flag("--count COL", "how many cases each row stands for"),
+    Flag("--group COL", "rows with one value here count as one case"),
+    Flag("--max-fpr R", "the budget to check (default: the rule's)", type=_share),
+    Flag("--confidence C", "default: 0.95", type=_share, default=0.95),
+]
+_EXPORTING = [
+    Flag("--to", "default: sql", choices=list(TARGETS), default="sql"),
+    Flag("--dialect NAME", "duckdb, sqlite, postgres, spark, mysql, bigquery or snowflake"),
+    Flag("--table NAME", "the table to select from (default: cases)"),
+    Flag("--column NAME", "the new column's name (default: alarm)"),
+    Flag("-o --output FILE", "default: standard output"),
+]
+_SELECTING = Group(
+    "selecting",
+    Flag("--prices A=1,B=5", "a price for every detector"),
+    Flag("--size N", "keep at most N detectors (default: as few as do as well)", type=int),
+    Flag("--max-price X", "keep detectors for at most this total price", type=float),
+)
 
 COMMANDS = {
-    "demo": Command("making", "run the main job on real data that needs no download", [_demo]),
+    "demo": Command("making", "run the main job on real data that needs no download", [_SAVE]),
     "fit": Command(
         "making",
         "find, certify and save the best rule",
-        [_table, _labels, _aim, _rule, _combining, _report, _json],
+        [_TABLE, _LABELS, _AIM, _RULE, _COMBINING, _REPORT, _JSON],
     ),
     "predict": Command(
-        "using", "write the input's rows plus an alarm column", [_rule_file, _table, _predicting]
+        "using", "write the input's rows plus an alarm column", [_RULE_FILE, _TABLE, *_PREDICTING]
     ),
     "roc": Command(
         "analysing",
         "analyse and compare single scores",
-        [_table, _labels, _scores, _aim, _report, _json],
+        [_TABLE, _LABELS, _SCORES, _PLOT, _AIM, _REPORT, _JSON],
     ),
     "check": Command(
         "using",
         "see whether the budget still holds on new rows; status 1 if it is broken",
-        [_rule_file, _table, _checking, _json],
+        [_RULE_FILE, _TABLE, *_CHECKING, _JSON],
     ),
     "export": Command(
-        "using", "write the rule as SQL or as one Python file", [_rule_file, _exporting]
+        "using", "write the rule as SQL or as one Python file", [_RULE_FILE, *_EXPORTING]
     ),
     "select": Command(
         "making",
         "find which detectors to keep",
-        [_table, _labels, _budget, _selecting, _rule, _combining, _json],
+        [_TABLE, _LABELS, _BUDGET, _SELECTING, _RULE, _COMBINING, _JSON],
     ),
     "compare": Command(
         "making",
         "set rival methods side by side, on unseen rows",
-        [_table, _labels, _budget, _methods, _combining, _report, _json],
+        [_TABLE, _LABELS, _BUDGET, _METHODS, _COMBINING, _REPORT, _JSON],
     ),
 }

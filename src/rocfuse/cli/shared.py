@@ -93,9 +93,7 @@ def check_outputs(options: Namespace) -> None:
     given = vars(options)
     inputs = [given.get(name) for name in ("file", "rule", "holdout", "truth")]
     paths = [path for path in inputs if isinstance(path, str) and path != "auto"]
-    taken = [
-        file for path in paths for file in matching_paths("/dev/stdin" if path == "-" else path)
-    ]
+    taken = [file for p in paths for file in matching_paths("/dev/stdin" if p == "-" else p)]
     for output in filter(None, (given.get(name) for name in ("output", "report", "plot"))):
         target = Path(output)
         if any(_overlaps(target, path) for path in taken):
@@ -103,10 +101,8 @@ def check_outputs(options: Namespace) -> None:
                 f"Writing {output} would overwrite one of this command's inputs or outputs. "
                 "Choose another name."
             )
-        if (
-            options.command == "predict"
-            and Path(options.file).resolve() in target.resolve().parents
-        ):
+        folders = target.resolve().parents
+        if options.command == "predict" and Path(options.file).resolve() in folders:
             raise RocfuseError(
                 f"Writing {output} would add its rows to the input folder. Put it elsewhere."
             )

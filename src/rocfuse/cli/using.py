@@ -22,12 +22,10 @@ from rocfuse.serving.predicting import Predictor
 def run_predict(options: Namespace) -> int:
     check_outputs(options)
     check_format(options.output)
-    rule = open_rule(options.rule)
-    table = open_table(options, detectors=rule.detectors)
+    record = record_of(open_rule(options.rule))
+    table = open_table(options, detectors=record.decision.ranking.encoding.names)
     table.check_unused(options.column)
-    predictor = Predictor(
-        record_of(rule), table, seed=options.seed, ids=options.id, strict=options.strict
-    )
+    predictor = Predictor(record, table, seed=options.seed, ids=options.id, strict=options.strict)
 
     def frames() -> Iterator[pl.DataFrame]:
         for batch, alarm in predictor.verdicts(table.columns):
@@ -44,9 +42,8 @@ def run_predict(options: Namespace) -> int:
 def run_check(options: Namespace) -> int:
     rule = open_rule(options.rule)
     rows = open_rows(options, detectors=rule.detectors, label=record_of(rule).labelling.label)
-    result = rule.check(
-        rows, **pick(options, "label", "positive", "count", "group", "max_fpr", "confidence")
-    )
+    roles = pick(options, "label", "positive", "count", "group")
+    result = rule.check(rows, options.confidence, max_fpr=options.max_fpr, **roles)
     if options.json:
         print_json(asdict(result))
     else:

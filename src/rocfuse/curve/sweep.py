@@ -134,24 +134,12 @@ def area_between(x: Array, y: Array, low: float, high: float) -> float:
     return float(np.trapezoid(y, x))
 
 
-def partial_area(sweep: Sweep, low: float, high: float, *, along_tpr: bool = False) -> float:
-    """Over a band of false-alarm rates; or, as pROC has it, specificity over detection rates."""
-    if along_tpr:
-        return area_between(sweep.tpr, 1 - sweep.fpr, low, high)
-    return area_between(sweep.fpr, sweep.tpr, low, high)
-
-
-def mcclish(raw: float, low: float, high: float, *, along_tpr: bool = False) -> float:
-    """A partial area rescaled so that chance gives 0.5 and perfection 1."""
-    best = high - low
-    chance = (high**2 - low**2) / 2
-    if along_tpr:
-        chance = best - chance
-    return (1 + (raw - chance) / (best - chance)) / 2
-
-
 def band_measure(fpr: Any, tpr: Any, standardize: bool) -> Callable[[Sweep], float]:
-    """The partial area over one band, as a function of the curve."""
+    """The partial area over one band, as a function of the curve.
+
+    Over detection rates it is that of specificity, as pROC has it. McClish's standardizing
+    rescales it so that chance gives 0.5 and perfection 1.
+    """
     along_tpr = tpr is not None
     name = "tpr" if along_tpr else "fpr"
     band = tpr if along_tpr else fpr
@@ -160,14 +148,21 @@ def band_measure(fpr: Any, tpr: Any, standardize: bool) -> Callable[[Sweep], flo
     low, high = (check_share(name, end) for end in band)
     if low >= high:
         raise RocfuseError(f"{name}=({low:g}, {high:g}) is empty. Put the lower end first.")
+    best = high - low
+    chance = (high**2 - low**2) / 2
+    if along_tpr:
+        chance = best - chance
 
     def measure(sweep: Sweep) -> float:
-        raw = partial_area(sweep, low, high, along_tpr=along_tpr)
-        return mcclish(raw, low, high, along_tpr=along_tpr) if standardize else raw
+        if along_tpr:
+            raw = area_between(sweep.tpr, 1 - sweep.fpr, low, high)
+        else:
+            raw = area_between(sweep.fpr, sweep.tpr, low, high)
+        return (1 + (raw - chance) / (best - chance)) / 2 if standardize else raw
 
     return measure
 
 
 def mean_detection(sweep: Sweep, max_fpr: float) -> float:
     """The mean detection rate over budgets from 0 to `max_fpr`."""
-    return partial_area(sweep, 0, max_fpr) / max_fpr
+    return area_between(sweep.fpr, sweep.tpr, 0, max_fpr) / max_fpr

@@ -8,8 +8,7 @@ from typing import Protocol
 from rocfuse.common.errors import check_choice
 from rocfuse.counts.patterns import PatternCounts
 from rocfuse.curve.sweep import Sweep
-from rocfuse.scorers.gaps import choose_stand_ins
-from rocfuse.scorers.ranking import Ranking
+from rocfuse.scorers.ranking import Ranking, choose_stand_ins
 from rocfuse.scorers.scorer import Scorer
 
 

@@ -87,9 +87,7 @@ def _fitness(
 ) -> Fitness:
     counts = counts.merged()
     sample = Sample.of(counts.case_mass).thinned(EXAMPLES, rng)
-    columns = [
-        own.take(levels[sample.pattern]) for own, levels in zip(inputs, counts.levels, strict=True)
-    ]
+    columns = list(map(np.take, inputs, counts.levels[:, sample.pattern]))
     masses = sample.masses
 
     def fitness(tokens: Tokens) -> float:

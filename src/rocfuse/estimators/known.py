@@ -57,7 +57,8 @@ def of_rates(tpr: Sequence[float], fpr: Sequence[float]) -> tuple[PatternCounts,
         )
     fpr = [check_share("fpr", rate) for rate in fpr]
     tpr = [check_share("tpr", rate) for rate in tpr]
-    mass = np.array([_pattern_probabilities(np.array(rates)) for rates in (fpr, tpr)])
+    verdicts = [np.c_[1 - rates, rates] for rates in np.array([fpr, tpr])]
+    mass = np.array([reduce(np.multiply.outer, chances).ravel() for chances in verdicts])
     counts = _as_counts(_verdicts(len(tpr)).every_pattern(), mass)
     if not mass.all():  # infinite ratios do not add
         return counts, _listed(counts)
@@ -70,22 +71,16 @@ def of_rates(tpr: Sequence[float], fpr: Sequence[float]) -> tuple[PatternCounts,
     return counts, Estimate(scorer, "known rates of independent detectors")
 
 
-def _pattern_probabilities(rates: Array) -> Array:
-    return np.ravel(reduce(np.multiply.outer, np.c_[1 - rates, rates]))
-
-
 def _verdicts(detectors: int) -> Encoding:
     return Encoding(Detector(f"Y{n + 1}", np.array([0.0, 1.0])) for n in range(detectors))
 
 
 def _as_counts(levels: Array, mass: Array) -> PatternCounts:
     encoding = _verdicts(len(levels))
-    no_cases = np.zeros(mass.shape, np.int64)
     possible = mass.any(axis=0)
     keys = encoding.layout.pack(levels)[possible]
-    return PatternCounts(
-        encoding, keys, cases=no_cases[:, possible], weights=mass[:, possible]
-    ).merged()
+    no_cases = np.zeros((2, len(keys)), np.int64)
+    return PatternCounts(encoding, keys, cases=no_cases, weights=mass[:, possible]).merged()
 
 
 def _listed(counts: PatternCounts) -> Estimate:

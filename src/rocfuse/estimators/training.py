@@ -4,11 +4,12 @@ import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
-from typing import Any
 
 from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import ThreadpoolController
+
+_thread_pools = cache(ThreadpoolController)
 
 
 @contextmanager
@@ -25,8 +26,3 @@ def own_input() -> AbstractContextManager[None]:
         assume_finite=True, skip_parameter_validation=True
     )
     return context
-
-
-@cache
-def _thread_pools() -> Any:
-    return ThreadpoolController()

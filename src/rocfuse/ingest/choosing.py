@@ -96,6 +96,13 @@ def _text_reason(column: Column, distinct: int, filled: int) -> str | None:
     return None
 
 
+def without(names: Sequence[str], reasons: dict[str, str], flag: str = "detectors") -> list[str]:
+    report_left_out(reasons, flag)
+    kept = [name for name in names if name not in reasons]
+    check_some(kept, flag)
+    return kept
+
+
 def report_left_out(reasons: dict[str, str], flag: str = "detectors") -> None:
     if reasons:
         each = listed((f"{quoted(name)} ({reason})" for name, reason in reasons.items()), 40)
@@ -113,9 +120,8 @@ def check_some(names: Sequence[str], flag: str = "detectors") -> None:
 def warn_of_leaks(counts: PatternCounts) -> None:
     for index in np.flatnonzero(_could_leak(counts)):
         detector = counts.encoding.detectors[index]
-        cases = np.array(
-            [np.bincount(counts.levels[index], side, detector.size) for side in counts.cases]
-        )
+        levels = counts.levels[index]
+        cases = np.array([np.bincount(levels, side, detector.size) for side in counts.cases])
         if fault := _equals_label(detector, cases) or _gaps_tell(detector, cases):
             warn(
                 f"Column {quoted(detector.name)} looks like a leak: {fault}. If it will not behave "
@@ -137,9 +143,7 @@ def _equals_label(detector: Detector, cases: Array) -> str | None:
     given = cases[:, : detector.missing_level]
     if detector.missing_level != 2 or given.sum() < max(10, cases.sum() / 2):
         return None
-    one_to_one = (
-        np.count_nonzero(given) == 2 and given.any(axis=0).all() and given.any(axis=1).all()
-    )
+    one_to_one = all((np.count_nonzero(given, axis) == 1).all() for axis in (0, 1))
     return "it equals the label, or its opposite" if one_to_one else None
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -73,10 +74,7 @@ def choose(table: Table, labelling: Labelling, detectors: object, exclude: objec
         return Choice(table, names, labelling, has_scores=False)
     head = table.head(names)
     if detectors is None:
-        reasons = choosing.unusable(head, names)
-        choosing.report_left_out(reasons)
-        names = [name for name in names if name not in reasons]
-        choosing.check_some(names)
+        names = choosing.without(names, choosing.unusable(head, names))
     has_scores = table.streams and choosing.has_scores(head, names)
     return Choice(table, names, labelling, has_scores)
 
@@ -167,9 +165,7 @@ class Counter:
 
     def _tally(self, batch: Batch) -> PatternCounts:
         rows = self._labels.rows(batch)
-        observed = each(
-            lambda name: self._observe(rows.batch, name), self._columns, rows.batch.rows
-        )
+        observed = each(partial(self._observe, rows.batch), self._columns, rows.batch.rows)
         return tally([*observed, *observed_tags(rows, self._labelling)], rows.positive, rows.cases)
 
     def _observe(self, batch: Batch, name: str) -> tuple[Detector, Levels]:
@@ -238,6 +234,6 @@ def stray_word(cell: str, name: str, word: str) -> RocfuseError:
     return RocfuseError(
         f"{cell}, but the column holds numbers. Correct the cell; or pass "
         f"{read_option('missing', word)} if it means no answer, "
-        f"{read_option('categories', name)} if the "
-        f"values are categories, or {option('exclude', name)} to leave the column out."
+        f"{read_option('categories', name)} if the values are categories, or "
+        f"{option('exclude', name)} to leave the column out."
     )

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,8 @@ SCORE = "__rocfuse_score__"
 ENGINE_PATTERNS = 100_000  # up to here, scoring the distinct rows on the driver is the cheaper way
 ENGINE_SCORES = 10_000_000
 SAMPLED = 20_000  # of each class
+
+Batches = Callable[[list[str]], Iterator[Batch]]
 
 
 class LevelReader:
@@ -88,19 +91,12 @@ def score_table(table: Table, labelling: Labelling, ranking: Ranking) -> Scored:
     if not isinstance(table, EngineTable):
         return _streamed(table, table.batches, labelling, ranking)
     try:
-        return _streamed(
-            table, lambda names: table.counted(names, ENGINE_PATTERNS), labelling, ranking
-        )
+        return _streamed(table, partial(table.counted, most=ENGINE_PATTERNS), labelling, ranking)
     except TooManyPatternsError:
         return _in_engine(table, labelling, ranking)
 
 
-def _streamed(
-    table: Table,
-    batches: Callable[[list[str]], Iterator[Batch]],
-    labelling: Labelling,
-    ranking: Ranking,
-) -> Scored:
+def _streamed(table: Table, batches: Batches, labelling: Labelling, ranking: Ranking) -> Scored:
     encoding = ranking.encoding
     reader = LevelReader(table, encoding)
     labels = Labels(labelling)
@@ -145,8 +141,7 @@ def _in_engine(table: EngineTable, labelling: Labelling, ranking: Ranking) -> Sc
     counts = untagged(_tally(np.asarray(rows.batch.cells(SCORE)), rows, labelling))
     shares = [min(1, SAMPLED / max(total, 1)) for total in counts.totals]
     chance = chance_by_class(labelling, shares) if labelling.label else lambda _: np.array(shares)
-    some = _streamed(
-        table, lambda names: narrow.sampled(names, labelling.label, chance, 0), labelling, ranking
-    )
+    sample = partial(narrow.sampled, label=labelling.label, chance=chance, seed=0)
+    some = _streamed(table, sample, labelling, ranking)
     scale = (np.array(counts.totals) / np.maximum(some.counts.totals, 1))[:, None]
     return Scored(counts, [both * scale for both in some.levels], some.unseen, labels.unlabelled)

@@ -45,14 +45,11 @@ class ScoredRows:
     """For the scores that are places in an order of categories."""
 
     def take(self, kept: Array) -> ScoredRows:
-        def part(values: Array | None) -> Array | None:
-            return None if values is None else values[kept]
-
         return ScoredRows(
             positive=self.positive[kept],
             scores={name: _narrowed(values[kept]) for name, values in self.scores.items()},
-            cases=part(self.cases),
-            weights=part(self.weights),
+            cases=None if self.cases is None else self.cases[kept],
+            weights=None if self.weights is None else self.weights[kept],
             grades=self.grades,
         )
 
@@ -111,14 +108,14 @@ def read_scores(
     amounts = {"weight": weight, "count": count}
     roles = {"label": label} | {role: v for role, v in amounts.items() if v is not None}
     columns = {**{array_name(role): values for role, values in roles.items()}, **scores}
-    columns = {
-        name: v if hasattr(v, "__len__") else _as_list(name, v) for name, v in columns.items()
-    }
+    columns = {name: _sized(name, values) for name, values in columns.items()}
     labelling = Labelling.of(positive=positive, **{role: array_name(role) for role in roles})
     return scored_rows(MemoryTable(columns), labelling, list(scores))
 
 
-def _as_list(name: str, values: Any) -> list[Any]:
+def _sized(name: str, values: Any) -> Any:
+    if hasattr(values, "__len__"):
+        return values
     if not hasattr(values, "__iter__"):
         raise RocfuseError(
             f"{quoted(name.strip('<>'))} is {values!r}. Give one value for each row."
@@ -128,10 +125,8 @@ def _as_list(name: str, values: Any) -> list[Any]:
 
 def scored_rows(table: Table, labelling: Labelling, names: Sequence[str]) -> ScoredRows:
     labels = Labels(labelling)
-    parts = [
-        _batch_rows(batch, labels, names)
-        for batch in table.batches([*names, *labelling.roles().values()])
-    ]
+    batches = table.batches([*names, *labelling.roles().values()])
+    parts = [_batch_rows(batch, labels, names) for batch in batches]
     labels.finish()
     rows = parts[0] if len(parts) == 1 else _joined(parts)
     rows.check_classes()

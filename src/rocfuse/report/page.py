@@ -118,26 +118,17 @@ class Series:
     """What the legend calls it, if not its name. Series that share this share one entry."""
 
     @classmethod
-    def of(
-        cls,
-        name: str,
-        sweep: Sweep,
-        colour: str = GREY,
-        dash: str = "solid",
-        legend: str | None = None,
-    ) -> Series:
+    def of(cls, name: str, sweep: Sweep, colour: str = GREY, **style: Any) -> Series:
         """Thinned to what a screen can show, with most points kept near the origin."""
         bare = corners_only(sweep)
         most = 50 if colour == GREY else 600
         marks = np.r_[np.linspace(0, 1, most // 3), np.geomspace(1e-5, 1, most)]
-        ends = [
-            np.searchsorted(bare.fpr, marks, side).clip(0, len(bare.fpr) - 1)
-            for side in ("left", "right")
-        ]
         kept = np.arange(len(bare.fpr))
         if len(kept) >= most:
-            kept = np.unique(np.r_[ends[0], ends[1], (ends[1] - 1).clip(0)])
-        return cls(name, bare.fpr[kept], bare.tpr[kept], colour, dash, legend)
+            before = np.searchsorted(bare.fpr, marks, "left").clip(0, kept[-1])
+            after = np.searchsorted(bare.fpr, marks, "right").clip(0, kept[-1])
+            kept = np.unique(np.r_[before, after, (after - 1).clip(0)])
+        return cls(name, bare.fpr[kept], bare.tpr[kept], colour, **style)
 
 
 def _chart(series: list[Series], zoom: float) -> Any:
@@ -169,11 +160,8 @@ def _chart(series: list[Series], zoom: float) -> Any:
 def _draw(plot: Any, series: Series) -> Any:
     data = {"x": series.fpr.astype(np.float32), "y": series.tpr.astype(np.float32)}
     # The space keeps a detector from taking the name of a model that the page's script looks up.
-    common = {
-        "source": ColumnDataSource(data),
-        "color": series.colour,
-        "name": printable(series.name[:40]) + " ",
-    }
+    name = printable(series.name[:40]) + " "
+    common = {"source": ColumnDataSource(data), "color": series.colour, "name": name}
     if series.dash == "point":
         return plot.scatter("x", "y", size=11, **common)
     width = 2.5 if series.dash == "solid" else 1.5

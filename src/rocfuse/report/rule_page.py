@@ -62,10 +62,8 @@ def rule_page(fit: Fit, record: Record, command: str | None = None) -> Page:
         warnings_section(list(fit.notes)),
         _sql_section(record),
     ]
-    title = (
-        f"The rule catches {percent(record.tpr)} of positives, with {percent(record.fpr)} false "
-        "alarms"
-    )
+    caught = percent(record.tpr)
+    title = f"The rule catches {caught} of positives, with {percent(record.fpr)} false alarms"
     return Page(title, opening, _series(view, record, sides), browser, details)
 
 
@@ -76,9 +74,8 @@ def fit_command(sides: Sides) -> str:
         given["seed"] = str(sides.seed)
     if len(sides.names) <= 12:
         given["detectors"] = ",".join(sides.names)
-    return "rocfuse fit FILE " + " ".join(
-        f"--{flag} {shlex.quote(value)}" for flag, value in given.items()
-    )
+    flags = (f"--{flag} {shlex.quote(value)}" for flag, value in given.items())
+    return " ".join(["rocfuse fit FILE", *flags])
 
 
 def _rule_section(record: Record) -> Section:
@@ -102,10 +99,9 @@ def _catch_section(record: Record, view: Overview, sides: Sides, prevalence: flo
         more = f"{abs(gain) * prevalence * 10_000:,.0f} {'more' if gain >= 0 else 'fewer'}"
         text.append(
             f"With as many false alarms, the best single detector, {name}, catches "
-            f"{percent(alone)} "
-            f"on the {view.rows}. The rule's gain is {points(gain)} points: {more} positives "
-            "caught "
-            f"in 10,000 cases, when {percent(prevalence)} of cases are positive."
+            f"{percent(alone)} on the {view.rows}. The rule's gain is {points(gain)} points: "
+            f"{more} positives caught in 10,000 cases, when {percent(prevalence)} of cases are "
+            "positive."
         )
     if (baseline := sides.baseline_rates()) is not None:
         rows.append(("Your current rule", *baseline))
@@ -114,12 +110,8 @@ def _catch_section(record: Record, view: Overview, sides: Sides, prevalence: flo
         shares = prevalence * tpr, prevalence * (1 - tpr), (1 - prevalence) * fpr
         if not math.isnan(fpr + tpr):
             cells.append([who, *(f"{10_000 * share:,.0f}" for share in shares)])
-    return Section(
-        "What it catches",
-        [*text, *record.notes],
-        ["In 10,000 cases", "caught", "missed", "false alarms"],
-        cells,
-    )
+    header = ["In 10,000 cases", "caught", "missed", "false alarms"]
+    return Section("What it catches", [*text, *record.notes], header, cells)
 
 
 def _guarantee_section(record: Record) -> Section:
@@ -149,18 +141,14 @@ def _series(view: Overview, record: Record, sides: Sides) -> list[Series]:
     if view.held:
         series.append(Series.of("combined, on held-out rows", view.held, BLUE))
     fitted = "combined" if sides.known else "combined, on fitting rows (flattering)"
-    series.append(Series.of(fitted, view.fitting, BLUE, "dashed" if view.held else "solid"))
-    series.append(Series.of(f"hull of the detectors, on {view.rows}", view.hull, ORANGE, "dashed"))
-    singles = list(view.singles.items())
-    which = (
-        "each detector"
-        if len(singles) <= DRAWN_DETECTORS
-        else f"the {DRAWN_DETECTORS} best detectors"
-    )
-    return series + [
-        Series.of(name, sweep, legend=f"{which}, on {view.rows}")
-        for name, sweep in singles[:DRAWN_DETECTORS]
-    ]
+    series.append(Series.of(fitted, view.fitting, BLUE, dash="dashed" if view.held else "solid"))
+    hull = f"hull of the detectors, on {view.rows}"
+    series.append(Series.of(hull, view.hull, ORANGE, dash="dashed"))
+    singles = list(view.singles.items())[:DRAWN_DETECTORS]
+    which = f"the {len(singles)} best detectors"
+    if len(singles) == len(view.singles):
+        which = "each detector"
+    return series + [Series.of(*each, legend=f"{which}, on {view.rows}") for each in singles]
 
 
 def _evidence_section(sides: Sides, record: Record) -> Section:
@@ -175,16 +163,11 @@ def _evidence_section(sides: Sides, record: Record) -> Section:
     for index in np.argsort(fpr - tpr, kind="stable").tolist():
         own = found.conditions[index]
         text = condition(found.counts.encoding.detectors[own.detector], own.levels[:-1]).text
-        best.setdefault(
-            own.detector, [text, percent(float(tpr[index])), percent(float(fpr[index]))]
-        )
+        row = [text, percent(float(tpr[index])), percent(float(fpr[index]))]
+        best.setdefault(own.detector, row)
     caption = "Each detector's most telling condition on its own, on the fitting rows."
-    return Section(
-        "Strongest conditions",
-        [caption],
-        ["condition", "positives that meet it", "negatives that meet it"],
-        list(best.values())[:12],
-    )
+    header = ["condition", "positives that meet it", "negatives that meet it"]
+    return Section("Strongest conditions", [caption], header, list(best.values())[:12])
 
 
 def _detector_section(sides: Sides, view: Overview, budget: float) -> Section:
@@ -207,9 +190,8 @@ def _detector_section(sides: Sides, view: Overview, budget: float) -> Section:
         [*rows[g.detector], f"{points(g.gain)} ({' to '.join(map(points, g.interval))})"]
         for g in gains(sides.resamplable(), budget, sides.seed)
     ]
-    return Section(
-        "What each detector adds", text, [*header, "adds, in points (95% interval)"], cells
-    )
+    header.append("adds, in points (95% interval)")
+    return Section("What each detector adds", text, header, cells)
 
 
 def _sql_section(record: Record) -> Section:
@@ -220,6 +202,5 @@ def _sql_section(record: Record) -> Section:
     others = "rocfuse export rule.json --to sql --dialect NAME"
     if len(sql) > SHORT_SQL:
         return Section("SQL", ["It is too long to show here. This writes it:"], code=others)
-    return Section(
-        "SQL", [f"For PostgreSQL. Click to select it all. For another database: {others}"], code=sql
-    )
+    text = f"For PostgreSQL. Click to select it all. For another database: {others}"
+    return Section("SQL", [text], code=sql)

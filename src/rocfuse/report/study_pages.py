@@ -52,12 +52,13 @@ def comparison_page(standings: Standings, command: str | None = None) -> Page:
 
 def scores_page(
     curves: Sequence[Roc],
-    tables: list[Section],
+    tables: list[tuple[str, str, list[str], list[list[str]]]],
     command: str,
     budget: float | None,
     notes: list[str],
 ) -> Page:
-    """`tables` are what the command prints."""
+    """`tables` are what the command prints, each with a title, a caption, a header and rows."""
+    first, *rest = (Section(title, [text], head, rows) for title, text, head, rows in tables)
     ranked = sorted(curves, key=lambda curve: -curve.auc)[:DRAWN_DETECTORS]
     series = [
         Series.of(c.name, c.sweep, PALETTE[n])
@@ -65,7 +66,7 @@ def scores_page(
         else Series.of(c.name, c.sweep, GREY, legend="the other scores")
         for n, c in enumerate(ranked)
     ]
-    series.append(Series.of("their hull", curves[0].hull(curves[1:]).sweep, DARK, "dashed"))
+    series.append(Series.of("their hull", curves[0].hull(curves[1:]).sweep, DARK, dash="dashed"))
     browser = Browser(
         fpr=np.concatenate([curve.sweep.fpr for curve in curves]),
         tpr=np.concatenate([curve.sweep.tpr for curve in curves]),
@@ -77,7 +78,7 @@ def scores_page(
     )
     area = "the largest area" if len(curves) > 1 else "an area"
     title = f"{ranked[0].name[:80]} has {area} under its curve, {ranked[0].auc:.3f}"
-    return Page(title, tables[:1], series, browser, [*tables[1:], warnings_section(notes)])
+    return Page(title, [first], series, browser, [*rest, warnings_section(notes)])
 
 
 def _label(curves: Sequence[Roc], point: int) -> str:

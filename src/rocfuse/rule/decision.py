@@ -15,9 +15,8 @@ from rocfuse.common.errors import RocfuseError
 from rocfuse.encoding.column import Column
 from rocfuse.encoding.detector import Detector, observe
 from rocfuse.encoding.encoding import Encoding
-from rocfuse.scorers.gaps import StandIn
 from rocfuse.scorers.program import Program, Staircase
-from rocfuse.scorers.ranking import FLOOR, Ranking
+from rocfuse.scorers.ranking import FLOOR, Ranking, StandIn
 from rocfuse.scorers.scorer import Additive, Scorer
 
 

@@ -37,9 +37,7 @@ class Explanation:
             verdict = "Alarm"
         else:
             verdict = f"Alarm with probability {self.alarm_probability:.3g}"
-        rows = [
-            [name, self.values[name], f"{push:+.3g}"] for name, push in self.pushes.items() if push
-        ]
+        rows = [[n, self.values[n], f"{push:+.3g}"] for n, push in self.pushes.items() if push]
         return (
             f"{verdict}: this row scores {sum(self.pushes.values()):+.3g} against a typical "
             f"negative, and an alarm takes {self.needed:+.3g}.\n"

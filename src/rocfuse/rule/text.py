@@ -30,7 +30,8 @@ def rule_text(decision: Decision, counts: PatternCounts) -> str:
         return text
     if any(detector.bins is not None for detector in counts.encoding):
         return _by_detector(decision, counts)
-    return ranked_table(decision, counts)
+    caption, header, rows = ranked_rows(decision, counts)
+    return f"{_threshold_text(decision)}\n{caption}\n{table(header, rows)}"
 
 
 def _by_detector(decision: Decision, counts: PatternCounts) -> str:
@@ -73,11 +74,6 @@ def logic_text(decision: Decision) -> str | None:
     return "; ".join(lines)
 
 
-def ranked_table(decision: Decision, counts: PatternCounts) -> str:
-    caption, header, rows = ranked_rows(decision, counts)
-    return f"{_threshold_text(decision)}\n{caption}\n{table(header, rows)}"
-
-
 def ranked_rows(
     decision: Decision, counts: PatternCounts
 ) -> tuple[str, list[str], list[list[str]]]:
@@ -116,7 +112,8 @@ def _pattern_columns(counts: PatternCounts, levels: Array) -> tuple[list[str], l
     encoding = counts.encoding
     if sum(max(len(name), 6) + 2 for name in encoding.names) <= 90:
         return encoding.names, [list(map(Detector.describe, encoding, row)) for row in levels.T]
-    usual = usual_levels(counts)
+    negatives = [both[0] for both in counts.level_totals(counts.mass)]
+    usual = np.array(list(map(typical_level, encoding, negatives)))
     return ["unusual values"], [[_departures(encoding, row, usual)] for row in levels.T]
 
 
@@ -135,12 +132,6 @@ def _threshold_text(decision: Decision) -> str:
 
 def log_ratio_text(value: float) -> str:
     return f"{math.copysign(math.inf, value) if abs(value) > 999 else value:.4g}"
-
-
-def usual_levels(counts: PatternCounts) -> Array:
-    """Each detector's typical level among the negatives."""
-    totals = counts.level_totals(counts.mass)
-    return np.array([typical_level(d, t[0]) for d, t in zip(counts.encoding, totals, strict=True)])
 
 
 def typical_level(detector: Detector, negatives: Array) -> int:

@@ -25,8 +25,6 @@ NOTICEABLE = 0.002  # a smaller difference in detection is called level, however
 GRID = np.unique(np.r_[np.linspace(0, 1, 101), np.geomspace(1e-4, 0.2, 100)])
 
 Interval = tuple[float, float]
-Trace = Callable[[Array], tuple[Array, Array]]
-"""From the examples' weights to both rates at each of a method's operating points."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +87,7 @@ def compare_methods(
         by_method = [done[own] for own in blocks(len(done), FOLDS)]
         draws = resampled(every, [partial(_mean_rates, own) for own in by_method], rng, groups)
     results = [_result(name, own, draws[0]) for name, own in zip(methods, draws, strict=True)]
-    curves = [_mean_curve(own, every.weight) for own in by_method]
+    curves = [np.mean([a.curve(every.weight) for a in own], axis=0) for own in by_method]
     return results, dict(zip(methods, curves, strict=True))
 
 
@@ -112,11 +110,6 @@ def _result(method: str, draws: Array, reference: Array) -> Result:
     )
 
 
-def _mean_curve(attempts: list[_Attempt], weight: Array) -> Array:
-    curves = [np.interp(GRID, *attempt.curve(weight)) for attempt in attempts]
-    return np.asarray(np.mean(curves, axis=0))
-
-
 def _mean_rates(attempts: list[_Attempt], weight: Array) -> Array:
     rates = np.array([attempt.rates(weight) for attempt in attempts])
     # A resample can leave a small fold without a class.
@@ -137,10 +130,11 @@ class _Attempt:
         self._trace = _tracer(output[..., own.pattern], own)
 
     def _rates_among(self, chosen: Array, weight: Array) -> tuple[Array, Array]:
-        return self._trace(np.where(chosen, weight[self._rows], 0))
+        sweep = self._trace(np.where(chosen, weight[self._rows], 0))
+        return sweep.fpr, sweep.tpr
 
-    def curve(self, weight: Array) -> tuple[Array, Array]:
-        return _in_order(*self._rates_among(self._tests, weight))
+    def curve(self, weight: Array) -> Array:
+        return np.asarray(np.interp(GRID, *_in_order(*self._rates_among(self._tests, weight))))
 
     def rates(self, weight: Array) -> tuple[float, float, float]:
         """On the test fold, with the threshold and gamma that meet the budget on the other fold."""
@@ -163,20 +157,15 @@ def _in_order(fpr: Array, tpr: Array) -> tuple[Array, Array]:
     return fpr[order], tpr[order]
 
 
-def _tracer(output: Array, examples: Sample) -> Trace:
+def _tracer(output: Array, examples: Sample) -> Callable[[Array], Sweep]:
+    """From the examples' weights to a method's operating points."""
     if output.ndim == 1:
-        return partial(_ranking_rates, sweeper(examples, output.astype(float)))
+        return sweeper(examples, output.astype(float))
     verdicts = np.vstack([np.zeros(len(examples)), output, np.ones(len(examples))])
-    return partial(_verdict_rates, verdicts, examples.label)
 
+    def sweep(weight: Array) -> Sweep:
+        fp = verdicts @ np.where(examples.label, 0, weight)
+        tp = verdicts @ np.where(examples.label, weight, 0)
+        return Sweep(np.arange(len(verdicts) - 1, 0, -1), fp, tp)
 
-def _ranking_rates(sweep: Callable[[Array], Sweep], weight: Array) -> tuple[Array, Array]:
-    found = sweep(weight)
-    return found.fpr, found.tpr
-
-
-def _verdict_rates(verdicts: Array, label: Array, weight: Array) -> tuple[Array, Array]:
-    """The last classifier always alarms, so its counts are the totals."""
-    fp = verdicts @ np.where(label, 0, weight)
-    tp = verdicts @ np.where(label, weight, 0)
-    return fp / (fp[-1] or np.nan), tp / (tp[-1] or np.nan)
+    return sweep

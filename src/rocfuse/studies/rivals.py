@@ -72,9 +72,8 @@ class Training:
     def votes(self) -> Array:
         """Each detector as a verdict, cut at Youden's point."""
         points = [max(int((sweep.tpr - sweep.fpr).argmax()), 1) for sweep in self.sweeps]
-        return np.array(
-            [self.output(n) >= self.sweeps[n].scores[p - 1] for n, p in enumerate(points)]
-        )
+        cuts = [sweep.scores[point - 1] for sweep, point in zip(self.sweeps, points, strict=True)]
+        return np.array([self.output(detector) >= cut for detector, cut in enumerate(cuts)])
 
     def merit(self, sweep: Sweep) -> float:
         return mean_detection(sweep, min(1, 2 * self.max_fpr))
@@ -96,22 +95,16 @@ def _hull(training: Training, tables: list[Array] | None = None) -> Array:
     tables = tables or training.tables
     sweeps = list(map(level_sweep, tables, training.totals))
     levels = training.every.levels
-    return np.array(
-        [
-            tables[d].take(levels[d]) >= sweeps[d].scores[point - 1]
-            for d, point in joint_hull(sweeps)[1]
-        ]
-    )
+    _, corners = joint_hull(sweeps)
+    return np.array([tables[d].take(levels[d]) >= sweeps[d].scores[at - 1] for d, at in corners])
 
 
 def _repaired_hull(training: Training) -> Array:
     """One half finds each detector's concavities, and the other must confirm them."""
     counts = training.counts
-    halves = folds(counts, 2, seeded(training.seed, "repair"))
+    halves = map(counts.level_totals, folds(counts, 2, seeded(training.seed, "repair")))
     tables = []
-    for table, finding, checking in zip(
-        training.tables, *map(counts.level_totals, halves), strict=True
-    ):
+    for table, finding, checking in zip(training.tables, *halves, strict=True):
         sweep = level_sweep(table, finding)
         place = np.searchsorted(-sweep.scores, -table).clip(0, len(sweep.scores) - 1)
         negatives, positives = (sum_by(place, side, len(sweep.scores)) for side in checking)
@@ -198,12 +191,8 @@ def _on_hull(fpr: Array, tpr: Array) -> Array:
 
 def _logistic_stacking(training: Training) -> Array:
     every = training.every
-    columns = [
-        additive_basis(detector, cases.sum(axis=0), bends=False)[levels]
-        for detector, cases, levels in zip(
-            every.encoding, training.totals, every.levels, strict=True
-        )
-    ]
+    found = zip(every.encoding, training.totals, every.levels, strict=True)
+    columns = [additive_basis(d, cases.sum(axis=0), bends=False)[at] for d, cases, at in found]
     return _stacked(LogisticRegression(max_iter=500), np.hstack(columns), training)
 
 

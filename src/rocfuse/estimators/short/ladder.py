@@ -16,9 +16,8 @@ from rocfuse.estimators.short.candidates import Candidates, Condition
 from rocfuse.estimators.short.clause_search import Clause, Clauses, Search, size, with_clause
 from rocfuse.rule.decision import Decision
 from rocfuse.rule.text import Phrase, condition, join
-from rocfuse.scorers.gaps import StandIn, with_gaps
 from rocfuse.scorers.program import LEAF
-from rocfuse.scorers.ranking import Ranking
+from rocfuse.scorers.ranking import Ranking, StandIn, with_gaps
 from rocfuse.scorers.scorer import Scorer, Stairs, Trees, View
 
 MAX_RUNGS = 40  # on each side of the rule that the search found
