@@ -39,11 +39,8 @@ class OperatingPoint:
     def record(self) -> Record:
         # The stricter point always alarms; the looser one, only when it is the one in use.
         chances = [1.0, *list(self.shares.values())[1:]]
-        steps = [
-            (self.curve.sweep.scores[point - 1], chance)
-            for point, chance in zip(self.shares, chances, strict=True)
-            if point
-        ]
+        points = zip(self.shares, chances, strict=True)
+        steps = [(self.curve.sweep.scores[at - 1], chance) for at, chance in points if at]
         made = self.curve.origin.make(steps)
         return self.curve.record(made, self.aim, Cut(None, 0, fpr=self.fpr, tpr=self.tpr))
 

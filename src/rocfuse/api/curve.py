@@ -123,19 +123,17 @@ class Curve:
         where = np.linspace(0, 1, 101) if given is None else np.asarray(given, float)
         for rate in where.ravel().tolist():
             check_share("fpr" if tpr is None else "tpr", rate)
-        low, high = inference.percentiles(
-            self._roc.for_inference(), lambda sweep: read(sweep, where), confidence, resamples, seed
-        )
-        return where, low, high
+        own = self._roc.for_inference()
+        ends = inference.percentiles(own, lambda one: read(one, where), confidence, resamples, seed)
+        return where, ends[0], ends[1]
 
     def compare(self, other: Curve, alternative: str = "two-sided") -> inference.AucComparison:
         """The unpaired DeLong test against an `other` curve, from different cases.
 
         `alternative` is as in `compare_auc`, the test for two scores of the same cases.
         """
-        return inference.unpaired(
-            self._roc.for_inference(), roc_of(other).for_inference(), alternative
-        )
+        own = self._roc.for_inference()
+        return inference.unpaired(own, roc_of(other).for_inference(), alternative)
 
     def hull(self, *others: Curve | Iterable[Curve]) -> Curve:
         """The convex hull of this curve and `others`. `at(randomize=True)` realises any point."""

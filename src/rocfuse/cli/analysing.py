@@ -11,16 +11,8 @@ from rocfuse.analysis.roc_curve import BestRanges, Roc, paired_test, ranges_of, 
 from rocfuse.api.curve import Curve, Point
 from rocfuse.certificate.aim import Aim
 from rocfuse.certificate.aims import AIM_OPTIONS, aim_from
-from rocfuse.cli.shared import (
-    AIMS,
-    check_outputs,
-    column_list,
-    fit_command,
-    open_table,
-    pick,
-    print_json,
-    save_rule,
-)
+from rocfuse.cli import shared
+from rocfuse.cli.shared import AIMS, pick
 from rocfuse.common.documents import Document, strict
 from rocfuse.common.errors import RocfuseError, recording, warn
 from rocfuse.common.wording import counted, percent, printable, quoted, table
@@ -37,7 +29,7 @@ Titled = tuple[str, str, list[str], list[list[str]]]
 
 
 def run_roc(options: Namespace) -> int:
-    check_outputs(options)
+    shared.check_outputs(options)
     with recording() as notes:
         named, point, result = _analyse(options)
     curves = list(named.values())
@@ -49,11 +41,11 @@ def run_roc(options: Namespace) -> int:
         view = pick(options, "hull", "band", "zoom", "log")
         plots.save(plots.draw(curves, plots.off_screen(), point=point, **view), options.plot)
     if point is not None and options.output:
-        save_rule(Point(point).rule(), options.output)
+        shared.save_rule(Point(point).rule(), options.output)
     if options.report:
         from rocfuse.report.study_pages import scores_page
 
-        command = fit_command(options, detectors=options.score)
+        command = shared.fit_command(options, detectors=options.score)
         scores_page(curves, tables, command, options.max_fpr, notes).save(options.report)
     chosen = None if point is None else _point_summary(point)
     if options.json:
@@ -61,7 +53,7 @@ def run_roc(options: Namespace) -> int:
             key: [lead | {"high": strict(lead["high"])} for lead in found]
             for key, found in asdict(ranges).items()
         }
-        print_json(result | {"best": leads, "point": chosen})
+        shared.print_json(result | {"best": leads, "point": chosen})
     else:
         parts = [f"{caption}\n{table(header, rows)}" for _, caption, header, rows in tables]
         print("\n\n".join([*parts, _point_text(chosen)] if chosen else parts))
@@ -71,13 +63,13 @@ def run_roc(options: Namespace) -> int:
 def _analyse(options: Namespace) -> tuple[dict[str, Roc], OperatingPoint | None, Document]:
     has_aim = any(pick(options, *AIM_OPTIONS).values()) or options.max_fpr == 0
     aim = aim_from(**pick(options, *AIMS)) if has_aim or options.output else None
-    source = open_table(options)
+    source = shared.open_table(options)
     roles = pick(options, "label", "positive", "weight", "count")
     labelling = located(source, Labelling.of(**roles))
     rows = scored_rows(source, labelling, _score_names(source, labelling, options))
     if not options.score:
         rows = _usable(rows)
-    lower = source.find(column_list(options.lower, source) or [])
+    lower = source.find(shared.column_list(options.lower, source) or [])
     lowers = {name: name in lower or options.direction == "lower" for name in rows.scores}
     curves = {n: raw_curve(rows.only(n), labelling, lowers[n], options.nan) for n in lowers}
     point = None
@@ -93,7 +85,7 @@ def _analyse(options: Namespace) -> tuple[dict[str, Roc], OperatingPoint | None,
 
 
 def _score_names(source: Table, labelling: Labelling, options: Namespace) -> list[str]:
-    asked, exclude = (column_list(text, source) for text in (options.score, options.exclude))
+    asked, exclude = (shared.column_list(text, source) for text in (options.score, options.exclude))
     reserved = [*labelling.roles().values(), *source.reserved]
     names = choosing.candidates(source, asked, exclude, reserved)
     if asked is None:

@@ -62,13 +62,6 @@ def _holds_counts(file: Path) -> bool:
         return b'"kind": "counts"' in stream.read(60)
 
 
-def open_rule(path: str) -> Rule:
-    rule = load(path)
-    if not isinstance(rule, Rule):
-        raise RocfuseError(f"{path} holds counts, not a rule. Make a rule with: rocfuse fit")
-    return rule
-
-
 def save_rule(rule: Rule, path: str) -> None:
     rule.save(path)
     print(f"Saved the rule to {printable(path)}.", file=sys.stderr)
@@ -93,7 +86,9 @@ def check_outputs(options: Namespace) -> None:
     given = vars(options)
     inputs = [given.get(name) for name in ("file", "rule", "holdout", "truth")]
     paths = [path for path in inputs if isinstance(path, str) and path != "auto"]
-    taken = [file for p in paths for file in matching_paths("/dev/stdin" if p == "-" else p)]
+    taken = [
+        file for path in paths for file in matching_paths("/dev/stdin" if path == "-" else path)
+    ]
     for output in filter(None, (given.get(name) for name in ("output", "report", "plot"))):
         target = Path(output)
         if any(_overlaps(target, path) for path in taken):

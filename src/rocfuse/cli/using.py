@@ -9,11 +9,11 @@ from importlib import import_module
 import numpy as np
 import polars as pl
 
-from rocfuse.api.rule import record_of
-from rocfuse.cli.shared import check_outputs, open_rows, open_rule, open_table, pick, print_json
+from rocfuse.api.rule import Rule, load, record_of
+from rocfuse.cli.shared import check_outputs, open_rows, open_table, pick, print_json
 from rocfuse.cli.writing import check_format, write_rows
 from rocfuse.common.documents import atomic
-from rocfuse.common.errors import option, warn
+from rocfuse.common.errors import RocfuseError, option, warn
 from rocfuse.export import TARGETS
 from rocfuse.monitoring.checking import BROKEN
 from rocfuse.serving.predicting import Predictor
@@ -22,7 +22,7 @@ from rocfuse.serving.predicting import Predictor
 def run_predict(options: Namespace) -> int:
     check_outputs(options)
     check_format(options.output)
-    record = record_of(open_rule(options.rule))
+    record = record_of(_open_rule(options.rule))
     table = open_table(options, detectors=record.decision.ranking.encoding.names)
     table.check_unused(options.column)
     predictor = Predictor(record, table, seed=options.seed, ids=options.id, strict=options.strict)
@@ -40,7 +40,7 @@ def run_predict(options: Namespace) -> int:
 
 
 def run_check(options: Namespace) -> int:
-    rule = open_rule(options.rule)
+    rule = _open_rule(options.rule)
     rows = open_rows(options, detectors=rule.detectors, label=record_of(rule).labelling.label)
     roles = pick(options, "label", "positive", "count", "group")
     result = rule.check(rows, options.confidence, max_fpr=options.max_fpr, **roles)
@@ -54,7 +54,7 @@ def run_check(options: Namespace) -> int:
 def run_export(options: Namespace) -> int:
     check_outputs(options)
     writer = import_module(f"rocfuse.export.{options.to}")
-    content = writer.file_of(record_of(open_rule(options.rule)), **_settings(options))
+    content = writer.file_of(record_of(_open_rule(options.rule)), **_settings(options))
     if options.output:
         with atomic(options.output) as stream:
             stream.write(content)
@@ -75,3 +75,10 @@ def _settings(options: Namespace) -> dict[str, str]:
         else:
             warn(f"{option(name)} has no effect with --to {options.to}. Leave it out.")
     return settings
+
+
+def _open_rule(path: str) -> Rule:
+    rule = load(path)
+    if not isinstance(rule, Rule):
+        raise RocfuseError(f"{path} holds counts, not a rule. Make a rule with: rocfuse fit")
+    return rule

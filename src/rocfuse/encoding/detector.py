@@ -207,12 +207,12 @@ def observe(name: str, column: Column) -> tuple[Detector, Array]:
     numbers = column.numbers
     if numbers.dtype.kind == "b":
         return Detector(name, np.array([0.0, 1.0])), numbers.view(np.uint8)
-    detector = Detector(
-        name,
-        values=_distinct_numbers(numbers),
-        words=tuple(sorted(column.words)),
-        has_missing=bool(column.missing().any()),
-    )
+    return _with_words(Detector(name, _distinct_numbers(numbers)), column)
+
+
+def _with_words(numeric: Detector, column: Column) -> tuple[Detector, Array]:
+    has_missing = bool(column.missing().any())
+    detector = replace(numeric, words=tuple(sorted(column.words)), has_missing=has_missing)
     return detector, detector.encode(column)
 
 
@@ -228,12 +228,7 @@ def _distinct_numbers(numbers: Array) -> Array:
 
 def observe_binned(frozen: Detector, column: Column) -> tuple[Detector, Array]:
     """Like `observe`, but a score keeps the bins that it was given."""
-    if frozen.bins is None:
-        return observe(frozen.name, column)
-    detector = replace(
-        frozen, words=tuple(sorted(column.words)), has_missing=bool(column.missing().any())
-    )
-    return detector, detector.encode(column)
+    return observe(frozen.name, column) if frozen.bins is None else _with_words(frozen, column)
 
 
 def union(parts: Sequence[Detector]) -> Detector:

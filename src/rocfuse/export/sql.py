@@ -14,21 +14,8 @@ from rocfuse.encoding.keys import Layout
 from rocfuse.export.dialects import DIALECTS, Dialect, dialect_named
 from rocfuse.rule.decision import Decision
 from rocfuse.rule.record import Record
-from rocfuse.scorers.program import (
-    LEAF,
-    TINY,
-    Constant,
-    Exportable,
-    Forest,
-    Level,
-    Operation,
-    Patterns,
-    Program,
-    Staircase,
-    Step,
-    Sum,
-    Table,
-)
+from rocfuse.scorers import program as steps
+from rocfuse.scorers.program import LEAF, TINY, Exportable, Program, Step
 
 MAX_BYTES = 1_000_000
 MAX_COMPARISONS = MAX_BYTES // 10  # each takes well over ten bytes
@@ -97,7 +84,7 @@ def exports_everywhere(decision: Decision) -> bool:
     program = decision.program()
     spare = 25_000
     for step in program.steps:
-        if isinstance(step, Patterns):
+        if isinstance(step, steps.Patterns):
             spare += step.most * (6 * Layout(step.sizes).bytes + 16)
     try:
         texts = [_statement(program, d, "cases", "alarm", spellings={}) for d in DIALECTS.values()]
@@ -126,7 +113,7 @@ def _statement(
 def _refuse_if_plainly_too_large(program: Program) -> None:
     if (detectors := len(program.columns)) > MAX_DETECTORS:
         raise TooLargeError(f"it has {detectors:,} detectors, and the limit is {MAX_DETECTORS}")
-    forests = [step for step in program.steps if isinstance(step, Forest)]
+    forests = [step for step in program.steps if isinstance(step, steps.Forest)]
     comparisons = sum(np.count_nonzero(forest.feature != LEAF) for forest in forests)
     if comparisons > MAX_COMPARISONS:
         raise TooLargeError(f"it makes {comparisons:,} comparisons")
@@ -190,7 +177,7 @@ class _Writer:
         return [*self._stages, {f"_a{len(self._stage_of)}": result}]
 
     def _name(self, step: Step) -> str:
-        if isinstance(step, Constant) and isinstance(step.value, int) and step.value >= 0:
+        if isinstance(step, steps.Constant) and isinstance(step.value, int) and step.value >= 0:
             return str(step.value)
         if step not in self._names:
             self._names[step] = self._let(self._expression(step))
@@ -211,28 +198,28 @@ class _Writer:
 
     def _expression(self, step: Step) -> str:
         match step:
-            case Level():
+            case steps.Level():
                 return self._level(step)
-            case Constant():
+            case steps.Constant():
                 return self._dialect.literal(step.value)
-            case Table():
+            case steps.Table():
                 return self._table(self._name(step.index), step.values)
-            case Staircase():
+            case steps.Staircase():
                 mention = self._name if len(step.starts) > 1 else self._once
                 return self._staircase(mention(step.position), step.starts, step.values)
-            case Sum():
+            case steps.Sum():
                 return self._sum([self._once(part) for part in step.parts])
-            case Operation():
+            case steps.Operation():
                 operands = [self._name(operand) for operand in step.operands]
                 tiny = self._dialect.literal(TINY)
                 return _OPERATIONS[step.operator].format(*operands, tiny=tiny)
-            case Forest():
+            case steps.Forest():
                 return self._sum(_trees(step, [self._feature(f) for f in step.features]))
-            case Patterns():
+            case steps.Patterns():
                 return self._patterns(step)
         assert_never(step)
 
-    def _level(self, level: Level) -> str:
+    def _level(self, level: steps.Level) -> str:
         dialect = self._dialect
         column = f"{ROW}.{dialect.identifier(self._spellings.get(level.column, level.column))}"
         text = self._let(dialect.folded(column, list(level.words)), "t")
@@ -266,7 +253,7 @@ class _Writer:
 
     def _feature(self, step: Step) -> str:
         """Most tables that trees cut leave nearly every level in place, so a shift is shorter."""
-        if not isinstance(step, Table):
+        if not isinstance(step, steps.Table):
             return self._name(step)
         index = self._name(step.index)
         shifts = step.values - np.arange(len(step.values))
@@ -277,7 +264,7 @@ class _Writer:
 
     def _once(self, step: Step) -> str:
         """Short steps stay in line: a column for each part of a sum would be too many."""
-        if isinstance(step, Constant | Table | Operation):
+        if isinstance(step, steps.Constant | steps.Table | steps.Operation):
             return self._expression(step)
         return self._name(step)
 
@@ -288,7 +275,7 @@ class _Writer:
         pieces = [parts[n : n + PARTS_IN_A_SUM] for n in range(0, len(parts), PARTS_IN_A_SUM)]
         return self._sum([self._let(self._sum(piece)) for piece in pieces])
 
-    def _patterns(self, step: Patterns) -> str:
+    def _patterns(self, step: steps.Patterns) -> str:
         otherwise = self._name(step.otherwise)
         if not len(step.values):
             return otherwise
@@ -299,7 +286,7 @@ class _Writer:
             cases += [(test, value) for test in _tests_for_keys(chosen)]
         return _case(cases, otherwise)
 
-    def _key(self, step: Patterns, group: list[int]) -> tuple[str, Array]:
+    def _key(self, step: steps.Patterns, group: list[int]) -> tuple[str, Array]:
         """Some of the levels as one mixed-radix number: its name, and its value in each pattern."""
         units = np.cumprod([1, *(step.sizes[index] for index in group[:-1])])
         products = [
@@ -330,7 +317,7 @@ def _case(cases: Sequence[tuple[str, object]], otherwise: object) -> str:
     return f"CASE{whens} ELSE {otherwise} END" if cases else str(otherwise)
 
 
-def _trees(forest: Forest, names: list[str]) -> list[str]:
+def _trees(forest: steps.Forest, names: list[str]) -> list[str]:
     """A split's deeper side continues the same CASE, so nesting grows only with log(leaves)."""
     feature = forest.feature.tolist()
     number = forest.number.tolist()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from importlib import resources
 from typing import Any
@@ -36,6 +36,11 @@ class Section:
     header: list[str] = field(default_factory=list)
     rows: list[list[str]] = field(default_factory=list)
     code: str = ""
+
+    @classmethod
+    def of_warnings(cls, notes: Iterable[str]) -> Section:
+        rows = [[note] for note in dict.fromkeys(notes)]
+        return cls("Warnings about the data", [] if rows else ["There were none."], rows=rows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,11 +105,6 @@ class Page:
 
 def _clipped(text: str, most: int = 1500) -> str:
     return printable(text if len(text) <= most else text[: most - 3] + "...")
-
-
-def warnings_section(notes: list[str]) -> Section:
-    rows = [[note] for note in dict.fromkeys(notes)]
-    return Section("Warnings about the data", [] if rows else ["There were none."], rows=rows)
 
 
 @dataclass(frozen=True, eq=False)

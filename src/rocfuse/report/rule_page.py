@@ -14,17 +14,7 @@ from rocfuse.export.sql import to_sql
 from rocfuse.fitting.fitted import Fit
 from rocfuse.fitting.overview import Overview, overview
 from rocfuse.fitting.sides import Sides
-from rocfuse.report.page import (
-    BLUE,
-    DARK,
-    ORANGE,
-    RED,
-    Browser,
-    Page,
-    Section,
-    Series,
-    warnings_section,
-)
+from rocfuse.report.page import BLUE, DARK, ORANGE, RED, Browser, Page, Section, Series
 from rocfuse.rule.record import Record
 from rocfuse.rule.text import condition, ranked_rows
 
@@ -59,7 +49,7 @@ def rule_page(fit: Fit, record: Record, command: str | None = None) -> Page:
         _evidence_section(sides, record),
         _detector_section(sides, view, budget),
         Section("How it was made", [" ".join(str(fit).split("\n"))]),
-        warnings_section(list(fit.notes)),
+        Section.of_warnings(fit.notes),
         _sql_section(record),
     ]
     caught = percent(record.tpr)

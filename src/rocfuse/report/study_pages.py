@@ -8,16 +8,7 @@ import numpy as np
 from rocfuse.analysis.roc_curve import Roc
 from rocfuse.common.wording import percent
 from rocfuse.fitting.comparing import Standings
-from rocfuse.report.page import (
-    DARK,
-    GREY,
-    PALETTE,
-    Browser,
-    Page,
-    Section,
-    Series,
-    warnings_section,
-)
+from rocfuse.report.page import DARK, PALETTE, Browser, Page, Section, Series
 from rocfuse.report.rule_page import DRAWN_DETECTORS, fit_command
 from rocfuse.studies.contest import GRID
 from rocfuse.studies.rivals import DEFAULT
@@ -27,12 +18,8 @@ def comparison_page(standings: Standings, command: str | None = None) -> Page:
     sides = standings.sides
     curves = standings.curves
     order = [DEFAULT, *(name for name in standings.results if name != DEFAULT)]
-    series = [
-        Series(name, GRID, curves[name], PALETTE[place])
-        if place < 5
-        else Series(name, GRID, curves[name], legend="the other methods")
-        for place, name in enumerate(order)
-    ]
+    series = [Series(n, GRID, curves[n], PALETTE[place]) for place, n in enumerate(order[:5])]
+    series += [Series(name, GRID, curves[name], legend="the other methods") for name in order[5:]]
     prevalence = 0.5 if math.isnan(sides.prevalence) else sides.prevalence
     browser = Browser(
         fpr=GRID,
@@ -47,7 +34,7 @@ def comparison_page(standings: Standings, command: str | None = None) -> Page:
         Section("Every method", [standings.caption()], *standings.table()),
     ]
     title = f"Ways to combine these detectors, at {percent(standings.max_fpr)} false alarms"
-    return Page(title, opening, series, browser, [warnings_section(standings.notes)])
+    return Page(title, opening, series, browser, [Section.of_warnings(standings.notes)])
 
 
 def scores_page(
@@ -60,12 +47,8 @@ def scores_page(
     """`tables` are what the command prints, each with a title, a caption, a header and rows."""
     first, *rest = (Section(title, [text], head, rows) for title, text, head, rows in tables)
     ranked = sorted(curves, key=lambda curve: -curve.auc)[:DRAWN_DETECTORS]
-    series = [
-        Series.of(c.name, c.sweep, PALETTE[n])
-        if n < len(PALETTE)
-        else Series.of(c.name, c.sweep, GREY, legend="the other scores")
-        for n, c in enumerate(ranked)
-    ]
+    series = [Series.of(c.name, c.sweep, hue) for c, hue in zip(ranked, PALETTE, strict=False)]
+    series += [Series.of(c.name, c.sweep, legend="the other scores") for c in ranked[len(series) :]]
     series.append(Series.of("their hull", curves[0].hull(curves[1:]).sweep, DARK, dash="dashed"))
     browser = Browser(
         fpr=np.concatenate([curve.sweep.fpr for curve in curves]),
@@ -78,7 +61,7 @@ def scores_page(
     )
     area = "the largest area" if len(curves) > 1 else "an area"
     title = f"{ranked[0].name[:80]} has {area} under its curve, {ranked[0].auc:.3f}"
-    return Page(title, [first], series, browser, [*rest, warnings_section(notes)])
+    return Page(title, [first], series, browser, [*rest, Section.of_warnings(notes)])
 
 
 def _label(curves: Sequence[Roc], point: int) -> str:

@@ -19,17 +19,8 @@ from rocfuse.common.documents import Document, numbers_from_json, require
 from rocfuse.common.jobs import blocks, each
 from rocfuse.encoding.encoding import Encoding
 from rocfuse.encoding.keys import find
-from rocfuse.scorers.program import (
-    LEAF,
-    TINY,
-    Constant,
-    Forest,
-    Operation,
-    Staircase,
-    Step,
-    Sum,
-    Table,
-)
+from rocfuse.scorers import program
+from rocfuse.scorers.program import LEAF, TINY, Step
 
 EXACT_SCALE = 2**40
 Token: TypeAlias = str | int | float
@@ -84,7 +75,7 @@ class Additive:
         return total
 
     def lowered(self, levels: tuple[Step, ...]) -> Step:
-        return Sum(tuple(map(Table, levels, self.tables)))
+        return program.Sum(tuple(map(program.Table, levels, self.tables)))
 
     @property
     def cost(self) -> int:
@@ -111,7 +102,7 @@ class Stairs:
         return self.values.take(np.searchsorted(self.starts, inputs, "right"))
 
     def lowered(self, position: Step) -> Step:
-        return Staircase(position, self.starts.tolist(), self.values.tolist())
+        return program.Staircase(position, self.starts.tolist(), self.values.tolist())
 
     def to_json(self) -> Document:
         return {"starts": self.starts.tolist(), "values": self.values.tolist()}
@@ -230,8 +221,8 @@ class Trees:
         return total.astype(np.int64)
 
     def lowered(self, levels: tuple[Step, ...]) -> Step:
-        total = Forest(
-            features=tuple(Table(levels[view.detector], view.ranks) for view in self.views),
+        total = program.Forest(
+            features=tuple(program.Table(levels[view.detector], view.ranks) for view in self.views),
             roots=self.roots,
             feature=self.view,
             number=self.number,
@@ -309,17 +300,20 @@ class Formula:
     link: Stairs
 
     def score(self, levels: Array) -> Array:
-        return self.link.at(
-            evaluate(self.tokens, lambda d: self.inputs[d].take(levels[d]), levels.shape[1])
-        )
+        values = evaluate(self.tokens, lambda d: self.inputs[d].take(levels[d]), levels.shape[1])
+        return self.link.at(values)
 
     def lowered(self, levels: tuple[Step, ...]) -> Step:
-        inputs = {index: Table(levels[index], values) for index, values in self.inputs.items()}
+        inputs = {
+            index: program.Table(levels[index], values) for index, values in self.inputs.items()
+        }
 
         def leaf(token: float) -> Step:
-            return inputs[token] if isinstance(token, int) else Constant(float(token))
+            return inputs[token] if isinstance(token, int) else program.Constant(float(token))
 
-        value = fold(self.tokens, leaf, lambda name, operands: Operation(name, tuple(operands)))
+        value = fold(
+            self.tokens, leaf, lambda name, operands: program.Operation(name, tuple(operands))
+        )
         return self.link.lowered(value)
 
     @property

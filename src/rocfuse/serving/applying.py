@@ -49,9 +49,8 @@ def _eagerly(native: Any, column: str, values: Array) -> Any:
     frame = nw.from_native(native, eager_only=True, pass_through=True)
     if not isinstance(frame, nw.DataFrame):
         raise RocfuseError("apply adds a column to a data frame. For an array, use predict.")
-    return frame.with_columns(
-        nw.new_series(column, values, backend=frame.implementation)
-    ).to_native()
+    series = nw.new_series(column, values, backend=frame.implementation)
+    return frame.with_columns(series).to_native()
 
 
 def _in_sql(record: Record, table: EngineTable, columns: list[str], column: str) -> Any:
