@@ -16,8 +16,7 @@ from rocfuse.common.errors import RocfuseError, check_choice, option, warn
 from rocfuse.common.wording import percent, quoted, table
 from rocfuse.counts.roles import Labelling
 from rocfuse.curve import hull, inference
-from rocfuse.curve.sorting import pairs_won, sweep_of_rows, turned
-from rocfuse.curve.sweep import Sweep, area
+from rocfuse.curve.sweep import Sweep, area, pairs_won, sweep_of_rows, turned
 from rocfuse.ingest.raw_outputs import ScoredRows
 from rocfuse.rule.record import Record
 

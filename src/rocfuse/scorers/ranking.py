@@ -41,6 +41,13 @@ WIDEST_BUDGET = 0.3
 STEPS_IN_A_NAT = 8  # coarse handicaps let exports list many patterns under one score
 
 
+class StandIn(NamedTuple):
+    """For a detector that is missing for the first time: its level, and what the row loses."""
+
+    level: int
+    handicap: int = 0
+
+
 @dataclass(frozen=True, eq=False)
 class Ranking:
     encoding: Encoding
@@ -196,13 +203,6 @@ def _stand_ins_from_json(
     pairs = zip(stand_ins, encoding.sizes, strict=True)
     require(all(0 <= s.level < n and 0 <= s.handicap <= -FLOOR for s, n in pairs), "stand-ins")
     return stand_ins
-
-
-class StandIn(NamedTuple):
-    """For a detector that is missing for the first time: its level, and what the row loses."""
-
-    level: int
-    handicap: int = 0
 
 
 def with_gaps(encoding: Encoding) -> Encoding:
