@@ -47,6 +47,7 @@ def test_never_alarm_points_to_randomize():
     assert combination.rule(max_fpr=0.01, randomize=True).tpr > 0
 
 
+@pytest.mark.filterwarnings('ignore:Only "never alarm" fits')
 def test_both_bounds_hold_under_heavy_ties():
     """2,000 trials allow 6.5% of failures, so 8% fails. The seed stays 0, as most users' will."""
     rng, trials, grid = np.random.default_rng(1), 2000, patterns(3)

@@ -142,6 +142,7 @@ def test_a_groups_size_does_not_decide_whether_it_is_latest():
     assert (np.unique(held.tags["group"]).astype(int) < 1000).mean() == pytest.approx(0.5, abs=0.07)
 
 
+@pytest.mark.filterwarnings('ignore:Only "never alarm" fits')
 def test_groups_without_negatives_are_held_out_as_often_as_the_others():
     table = {"a": np.arange(1500) % 2, "label": np.arange(1500) >= 500, "g": np.r_[:500, :1000]}
     bounds = (

@@ -7,12 +7,17 @@ shown under it must appear in its output, digit for digit and in order. `...` st
 
 import re
 import shlex
+import warnings
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+EXPECTED_WARNINGS = {
+    "deploying.md": "Detector 'tree' has the value",
+    "roc.md": "These rows do not certify the budget",
+}
 
 
 def blocks(page):
@@ -45,6 +50,10 @@ def test_a_wrong_digit_or_order_is_noticed(shown):
 @pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
 def test_the_examples_run(page, cli):
     cli("demo", "--save", "biopsies.csv")
+    # scikit-learn turns an error in a scorer into this warning.
+    warnings.filterwarnings("error", "Scoring failed")
+    if page.name in EXPECTED_WARNINGS:
+        warnings.filterwarnings("ignore", EXPECTED_WARNINGS[page.name])
     names = {}
     for language, code in blocks(page):
         if language == "python":

@@ -10,6 +10,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
     ("script", "said"),
     [("paper_experiment.py", "| hypothyroid | test |"), ("thyroid.py", "0.722699")],
 )
+@pytest.mark.filterwarnings("ignore:At these costs the cheapest choice|These rows do not certify")
 def test_an_example_prints_and_draws(script, said, data, tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("ROCFUSE_DATA", str(data))
     runpy.run_path(EXAMPLES / script)["main"](tmp_path / "figure.png")

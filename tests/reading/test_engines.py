@@ -220,6 +220,7 @@ def test_sites_share_counts_and_no_rows(cli):
     assert rocfuse.load("rule.json").check(mixed_table(20_000, 5)).verdict == "holds"
 
 
+@pytest.mark.filterwarnings("ignore:Detector .* has a missing value")
 def test_apply_leaves_a_duckdb_relations_own_columns_as_they_were():
     rule = rocfuse.from_rates([0.9, 0.8], [0.05, 0.1]).rule(max_fpr=0.03, randomize=True)
     rows = (

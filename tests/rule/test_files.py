@@ -1,4 +1,5 @@
 import contextlib
+import io
 import json
 import pickle
 import resource
@@ -8,6 +9,7 @@ import pytest
 
 import rocfuse
 from rocfuse.common.documents import open_document, save_document
+from tests.kinds import KINDS
 from tests.worlds import TABLE_1A, mixed_table
 
 
@@ -28,6 +30,27 @@ def test_a_loaded_rule_is_the_same_rule(estimator, tmp_path):
     for copy in (rocfuse.load(tmp_path / "rule.json"), pickle.loads(pickle.dumps(rule))):
         assert (copy.predict(rows, seed=3) == rule.predict(rows, seed=3)).all()
         assert (str(copy), copy.certificate) == (str(rule), rule.certificate)
+
+
+class Payload(pickle.Unpickler):
+    """Gives the arguments of each call in a pickle, and makes none of the calls."""
+
+    def find_class(self, module, name):
+        return lambda *arguments: arguments
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.filterwarnings('ignore:Only "never alarm" fits')
+def test_a_rule_pickles_through_its_json(kind, tmp_path):
+    rule = KINDS[kind]()
+    rule.save(tmp_path / "rule.json")
+    in_file = json.loads((tmp_path / "rule.json").read_text())
+    pickled = pickle.dumps(rule)
+    (payload,) = Payload(io.BytesIO(pickled)).load()
+    assert "decision" in payload
+    assert json.loads(json.dumps(payload)) == {key: in_file[key] for key in payload}
+    pickle.loads(pickled).save(tmp_path / "copy.json")
+    assert (tmp_path / "copy.json").read_text() == (tmp_path / "rule.json").read_text()
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,8 @@ def test_a_steady_stream_is_left_in_peace(rule):
 def test_shifts_are_found_without_labels(rule, change, finding):
     rows = mixed_table(2000, seed=1)
     del rows["label"]
-    result = rule.check(rows | change(rows))
+    with pytest.warns(rocfuse.RocfuseWarning, match="no label column"):
+        result = rule.check(rows | change(rows))
     assert result.verdict is None and any(finding in text for text in result.findings)
     assert sum(text.startswith("Detector") for text in result.findings) == 1
 

@@ -45,6 +45,7 @@ def test_it_finds_an_xor():
     assert rule.predict(patterns(2)).tolist() == [1, 0, 0, 1]
 
 
+@pytest.mark.filterwarnings("ignore:Detector .* has a missing value")
 def test_a_missing_value_meets_no_condition():
     rule = rocfuse.combine(planted(2000, 0), label="label", estimator="independent").rule(
         0.05, max_terms=3

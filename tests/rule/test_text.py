@@ -61,6 +61,7 @@ def test_a_randomized_rule_says_when_it_draws():
     assert rule.text == "Y1 AND NOT Y2; with probability 0.5 when Y1 AND Y2"
 
 
+@pytest.mark.filterwarnings('ignore:Only "never alarm" fits')
 def test_long_logic_becomes_a_ranked_table():
     table = verdict_table(detectors=300)
     rule = rocfuse.combine(table, label="label", estimator="counts").rule(max_fpr=0.05)
@@ -72,6 +73,7 @@ def test_odd_names_cannot_pass_for_logic_or_steer_the_terminal():
     assert rule.text == '"\\u001b[31m" AND "a OR b"'
 
 
+@pytest.mark.filterwarnings('ignore:Only "never alarm" fits')
 def test_a_threshold_just_above_a_ratio_is_printed_as_such():
     table = verdict_table(600, 30)
     combination = rocfuse.combine(

@@ -19,6 +19,7 @@ RULES = sorted(HERE.glob("format*/*.rule.json"))
 
 
 @pytest.mark.parametrize("path", RULES, ids=lambda path: f"{path.parent.name}/{path.name}")
+@pytest.mark.filterwarnings("ignore:Detector .* never seen in fitting")
 def test_a_saved_rule_predicts_as_it_did(path):
     rule, then = (
         rocfuse.load(path),
