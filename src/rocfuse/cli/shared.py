@@ -16,8 +16,8 @@ from rocfuse.certificate.aims import AIM_OPTIONS
 from rocfuse.common.errors import RocfuseError
 from rocfuse.common.wording import printable
 from rocfuse.counts.roles import ROLES
+from rocfuse.reading.opening import matching_paths
 from rocfuse.reading.options import Expected
-from rocfuse.reading.paths import matching_paths
 from rocfuse.reading.sources import as_table, read
 from rocfuse.reading.table import Table
 

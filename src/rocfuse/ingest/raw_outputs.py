@@ -20,8 +20,7 @@ from rocfuse.encoding.column import VERDICT_WORDS, Column
 from rocfuse.ingest.counting import stray_word
 from rocfuse.ingest.labels import Labels, check_both_classes
 from rocfuse.reading.cells import cell_text, parse_text, values_of
-from rocfuse.reading.frames import MemoryTable, where_in_memory
-from rocfuse.reading.series import has_huge
+from rocfuse.reading.frames import MemoryTable, has_huge, where_in_memory
 from rocfuse.reading.table import Batch, Cells, Style, Table
 
 

@@ -1,7 +1,5 @@
 """Long form, with a row for each case and detector, read as a row for each case."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Numbers as people write them: decimal commas, thousands separators, percent signs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 
 import numpy as np

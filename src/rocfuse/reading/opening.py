@@ -1,7 +1,9 @@
-"""From a path to a table. A new format is one module in `formats` and one test in `_one_file`."""
+"""From a path to a table. A new format is one module in `formats` and one test in `_one_file`.
 
-from __future__ import annotations
+A path is only ever a path on this machine: never a URL, never SQL.
+"""
 
+import glob
 import os
 import re
 import sys
@@ -17,7 +19,6 @@ from rocfuse.reading.formats.parquet import ParquetTable
 from rocfuse.reading.formats.streams import File, unreadable
 from rocfuse.reading.formats.workbook import workbook_table
 from rocfuse.reading.options import Expected, Options
-from rocfuse.reading.paths import matching_paths
 from rocfuse.reading.table import Batch, Table, Wrapper
 
 _JSON = (".json", ".jsonl", ".ndjson")
@@ -91,3 +92,24 @@ class _Chained(Wrapper):
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         for part in self._parts:
             yield from part.batches(names)
+
+
+def matching_paths(path: str) -> list[Path]:
+    """The files that a path stands for: itself, a folder's files, or a pattern's matches."""
+    whole = Path(os.path.expanduser(path))
+    if os.path.exists(whole) and not whole.is_dir():
+        return [whole.absolute()]
+    if not path or "\0" in path or re.match(r"\w\w+://", path):
+        return []
+    matches = [str(whole)] if os.path.isdir(whole) else glob.glob(str(whole), recursive=True)
+    return [file.absolute() for each in sorted(map(Path, matches)) for file in _data_files(each)]
+
+
+def _data_files(path: Path) -> Iterator[Path]:
+    """Without the markers and checksums that Spark and others leave beside the data."""
+    if not path.is_dir():
+        yield path
+        return
+    for child in sorted(path.iterdir()):
+        if not child.name.startswith((".", "_")) and not (child.is_symlink() and child.is_dir()):
+            yield from _data_files(child)

@@ -1,7 +1,5 @@
 """How to read a source, where that cannot be told from the source itself."""
 
-from __future__ import annotations
-
 import codecs
 import math
 import re

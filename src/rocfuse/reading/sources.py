@@ -1,7 +1,5 @@
 """Whatever the user passed as rows becomes a `Table`. Every function and command comes here."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence

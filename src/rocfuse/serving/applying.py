@@ -7,9 +7,7 @@ import numpy as np
 
 from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError
-from rocfuse.reading import engine_hooks
-from rocfuse.reading.engine_hooks import COMPUTED
-from rocfuse.reading.engines import EngineTable, engine_table
+from rocfuse.reading.engines import COMPUTED, EngineTable, engine_of, engine_table, queried
 from rocfuse.reading.frames import memory_table
 from rocfuse.reading.table import Table
 from rocfuse.rule.record import Record
@@ -58,7 +56,7 @@ def _in_sql(record: Record, table: EngineTable, columns: list[str], column: str)
     from rocfuse.export.dialects import DIALECTS
     from rocfuse.export.sql import TooLargeError, statement
 
-    dialect = DIALECTS.get(engine_hooks.engine_of(table.frame))
+    dialect = DIALECTS.get(engine_of(table.frame))
     ranking = record.decision.ranking
     if dialect is None or ranking.scorer.cost + sum(ranking.encoding.sizes) > AS_SQL:
         return None
@@ -72,7 +70,7 @@ def _in_sql(record: Record, table: EngineTable, columns: list[str], column: str)
     if not all(schema[name].is_numeric() for name in scores):  # SQL cannot read "12%" or "1,5"
         return None
     try:
-        lazy = engine_hooks.queried(
+        lazy = queried(
             table.frame, lambda view: statement(record.decision, dialect, view, COMPUTED, inputs)
         )
     except TooLargeError:

@@ -1,7 +1,5 @@
 """Weka's ARFF. SciPy's reader takes no text or sparse rows, and liac-arff no dates or tabs."""
 
-from __future__ import annotations
-
 import itertools
 import re
 from collections.abc import Iterator

@@ -4,8 +4,6 @@ Polars parses them a block at a time. It pads short rows and knows no line numbe
 a row that does not fit is gone through again with `csv`, which tells a footer from a fault.
 """
 
-from __future__ import annotations
-
 import csv
 import io
 import itertools
@@ -23,17 +21,8 @@ import polars as pl
 
 from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError
-from rocfuse.reading.formats.grid import (
-    AHEAD,
-    Block,
-    GridTable,
-    Row,
-    block_of,
-    filled,
-    reach,
-    unique_names,
-)
-from rocfuse.reading.formats.layout import HEAD_ROWS, find_header, tidied
+from rocfuse.reading.formats import grid
+from rocfuse.reading.formats.grid import AHEAD, HEAD_ROWS, Block, GridTable, Row, filled, reach
 from rocfuse.reading.formats.streams import MAX_LINE, File
 from rocfuse.reading.numbers import DecimalMarks
 from rocfuse.reading.options import Expected, Options
@@ -52,15 +41,15 @@ def delimited_table(file: File, options: Options, expected: Expected) -> Table:
     delimiter = delimiter or _likeliest_delimiter(lines)
     spaced = delimiter == " " or _has_spaces_before_quotes(lines, delimiter)
     head = list(_first_rows(lines, delimiter, spaced))
-    line, header = find_header(head, file.name, expected, options.header_row)
+    line, header = grid.find_header(head, file.name, expected, options.header_row)
     if delimiter in "\t " and _has_row_names(head, line, len(header)):
         header = ["", *header]
-    body = _Body(file, delimiter, spaced, unique_names(header), _line_after(line, header))
+    body = _Body(file, delimiter, spaced, grid.unique_names(header), _line_after(line, header))
     body.row_by_row(lines[line - 1], lines[line:], line, last=True)  # checks the header's quotes
     return GridTable(
         file.name,
         header,
-        blocks=lambda: tidied(body.blocks(), header, file.name, expected),
+        blocks=lambda: grid.tidied(body.blocks(), header, file.name, expected),
         marks=DecimalMarks(options.decimal, delimiter),
     )
 
@@ -166,7 +155,7 @@ class _Body:
             # An empty line matters only in a single column, or above a footer.
             if cells or len(self.names) == 1 or done >= len(own) - AHEAD:
                 rows.append((line + done, cells or [""]))
-        return block_of(rows, self.names, last)
+        return grid.block_of(rows, self.names, last)
 
 
 def _times_in_row(cells: pl.DataFrame, character: str) -> Array:

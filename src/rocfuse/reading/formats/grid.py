@@ -1,8 +1,11 @@
-"""A table of text cells under a header: what CSV, Excel, JSON and ARFF all come down to."""
+"""A table of text cells under a header: what CSV, Excel, JSON and ARFF all come down to.
 
-from __future__ import annotations
+In a sheet or text file, the header has to be found, and some rows under it are not data.
+"""
 
 import itertools
+import re
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -11,17 +14,25 @@ import numpy as np
 import polars as pl
 
 from rocfuse.common.arrays import Array
-from rocfuse.common.errors import RocfuseError, warn
+from rocfuse.common.errors import RocfuseError, read_option, warn
 from rocfuse.common.jobs import tracked
-from rocfuse.common.wording import listed, quoted
+from rocfuse.common.wording import counted, listed, quoted
+from rocfuse.encoding.column import MISSING_WORDS, VERDICT_WORDS
 from rocfuse.reading.numbers import DecimalMarks
-from rocfuse.reading.table import Batch, Style, Table, loosely, numbered
+from rocfuse.reading.options import Expected, is_number
+from rocfuse.reading.table import Batch, Style, Table, check_width, loosely, numbered
 
 Row: TypeAlias = tuple[int, list[str]]
 """The line that a row starts on, and its cells."""
 
 BLOCK_CELLS = 2_000_000
 AHEAD = 50  # rows; a shorter remainder joins the last block, so that a footer is never split
+HEAD_ROWS = 200
+MAX_TITLE = 50  # rows
+MAX_FOOTER = 20
+_TOTAL = re.compile(r"(?i)((grand )?totals?|gesamt)\W*")
+_SUMMARY = re.compile(r"(?i)(subtotals?|sum|summe|mean|average|median|count)\W*")
+_NOTE = re.compile(r"(?i)sources?\b|notes?\b|generated|exported|printed|page \d|end of|#\D|[*(`©]")
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,3 +165,165 @@ class GridTable(Table):
             style=style,
             whole=lambda: cells,
         )
+
+
+def has_names(cells: Sequence[str], expected: Expected) -> bool:
+    """At least half of the expected ones."""
+    wanted = set(map(loosely, expected.names))
+    return bool(wanted) and 2 * len(wanted.intersection(map(loosely, cells))) >= len(wanted)
+
+
+def find_header(head: list[Row], name: str, expected: Expected, given: int | None) -> Row:
+    rows = [(line, cells) for line, cells in head if filled(cells) and line >= (given or 0)]
+    if given and not rows:
+        raise RocfuseError(
+            f"{name} has nothing from line {given:,} on. Lower {read_option('header_row')}."
+        )
+    if not rows:
+        raise RocfuseError(f"{name} is empty. It needs a header, and a row for each case.")
+    place = 0 if given else _likeliest_header(rows, expected)
+    line, cells = rows[place]
+    if place:
+        warn(
+            f"Took line {line} of {name} as the header, and skipped what is above it. To choose "
+            f"another, pass {read_option('header_row')}."
+        )
+    # A column with no name counts only if it holds something.
+    width = max(reach(row[: len(cells)]) for _, row in rows[place:])
+    check_width(width)
+    return line, cells[:width]
+
+
+def _likeliest_header(rows: list[Row], expected: Expected) -> int:
+    usual_width = Counter(reach(cells) for _, cells in rows).most_common(1)[0][0]
+    lines, cells = zip(*rows[:MAX_TITLE], strict=True)
+    sizes = list(map(filled, cells))
+    wide = [place for place, size in enumerate(sizes) if 2 * size > usual_width] or [0]
+    named = [place for place in wide if has_names(cells[place], expected)]
+    if named and not all(map(is_number, expected.names)):  # numbers would match rows of data
+        return max(named, key=lambda place: sizes[place])
+    numeric = (place for place in wide[1:] if 2 * sum(map(is_number, cells[place])) > sizes[place])
+    first_data = next(numeric, wide[0] + 1)
+    after_gap = [place for place in wide if place and lines[place] > lines[place - 1] + 1]
+    above = [place for place in wide if place < first_data]
+    return max(above, key=lambda place: (sizes[place], place in after_gap))
+
+
+def tidied(
+    blocks: Iterable[Block], header: list[str], name: str, expected: Expected
+) -> Iterator[Block]:
+    """Without blank rows, repeats of the header and a footer. The rest must fit the header."""
+    for block in blocks:
+        blank = _blank(block)
+        dropped = _repeated_headers(block, header, name) | _spacers(block, blank, name, expected)
+        if block.last:
+            dropped |= _footer(block, blank, name)
+        if dropped.any():
+            kept = ~dropped
+            block = Block(
+                block.cells.filter(kept), block.lines[kept], block.widths[kept], block.last
+            )
+        _check_widths(block, name)
+        yield block
+
+
+def _empty(column: pl.Series) -> Array:
+    return np.asarray(column.str.strip_chars().fill_null("") == "")
+
+
+def _blank(block: Block) -> Array:
+    blank = block.widths <= block.cells.width
+    for column in block.cells.iter_columns():
+        if not blank.any():
+            break
+        blank[blank] = _empty(column.filter(blank))
+    return blank
+
+
+def _spacers(block: Block, blank: Array, name: str, expected: Expected) -> Array:
+    """A row of bare separators is a real case on which every detector abstained, unless some
+    other column, such as the label or an id, is filled in all the other rows."""
+    if block.cells.width == 1:  # there an empty line is an empty cell, except at the very end
+        return np.asarray(np.logical_and.accumulate(blank[::-1])[::-1] & block.last)
+    bare_separators = blank & (block.widths == block.cells.width)
+    if not bare_separators.any():
+        return blank
+    detectors = set(map(loosely, expected.detectors))
+    others = (column for column in block.cells if loosely(column.name) not in detectors)
+    if all(_empty(column)[~blank].any() for column in others):
+        return np.asarray(blank & ~bare_separators)
+    warn(f"Skipped {counted(int(bare_separators.sum()), 'empty row')} of {name}.")
+    return blank
+
+
+def _repeated_headers(block: Block, header: list[str], name: str) -> Array:
+    repeated = np.zeros(len(block.lines), bool)
+    worded = [place for place, cell in enumerate(header) if cell.strip() and not is_number(cell)]
+    if not worded:
+        return repeated
+    pattern = "(?i)" + pl.escape_regex(header[worded[-1]].strip())
+    suspects = block.cells.to_series(worded[-1]).str.contains(pattern).arg_true()
+    wanted = list(map(loosely, header))
+    for row in suspects.head(100_000):
+        cells = [loosely((cell or "").lstrip("\ufeff")) for cell in block.cells.row(row)]
+        repeated[row] = cells == wanted
+    if repeated.any():
+        warn(f"Skipped a repeat of the header in line {block.lines[repeated][0]} of {name}.")
+    return repeated
+
+
+def _footer(block: Block, blank: Array, name: str) -> Array:
+    rows = np.flatnonzero(~blank).tolist()
+    footer = np.zeros(len(block.lines), bool)
+    first = None
+    for _ in range(min(MAX_FOOTER, len(rows) - 1)):
+        if not _is_footer(block, rows[-1], apart=bool(blank[: rows[-1]][-5:].any())):
+            break
+        first = rows.pop()
+    if first is not None:
+        text = " ".join(filter(None, block.cells.row(first)))
+        warn(f"Skipped a footer from line {block.lines[first]} of {name}: {quoted(text)}.")
+        footer[rows[-1] + 1 :] = True
+    return footer
+
+
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or cell.strip().lower() in (*VERDICT_WORDS, *MISSING_WORDS)
+
+
+def _is_footer(block: Block, row: int, apart: bool) -> bool:
+    """`apart` says that a blank row stands shortly above this one."""
+    cells = [(cell or "").strip() for cell in block.cells.row(row)]
+    first = next(filter(None, cells), "")
+    if _is_value(first):
+        return False
+    above = block.cells.to_series(cells.index(first)).head(HEAD_ROWS).drop_nulls()
+    under_values = 2 * sum(map(_is_value, above)) >= len(above)
+    short = bool(block.widths[row] < len(cells))
+    alone = filled(cells) == 1 and len(cells) > 1
+    if _TOTAL.fullmatch(first):
+        return True
+    if _SUMMARY.fullmatch(first):
+        return under_values or apart
+    if _NOTE.match(first):
+        return alone or short or (under_values and apart)
+    if under_values and apart:
+        return alone or short
+    # A full row with only its first cell filled may be a case's id; a note is short, or prose.
+    return alone and (under_values or apart) and (short or " " in first)
+
+
+def _check_widths(block: Block, name: str) -> None:
+    width = block.cells.width
+    ragged = np.flatnonzero(block.widths != width)
+    if not len(ragged):
+        return
+    row = ragged[0]
+    cause = "A cell that holds the delimiter needs quotes."
+    if block.last and row == len(block.lines) - 1 and block.widths[row] < width:
+        cause = "The file may be truncated."
+    raise RocfuseError(
+        f"The header of {name} has {counted(width, 'column')}, but line {block.lines[row]} has "
+        f"{block.widths[row]:,}. {cause} Correct that line, or pass "
+        f"{read_option('delimiter')} or {read_option('header_row')} if those were misjudged."
+    )

@@ -3,8 +3,6 @@
 The standard library parses them: Polars refuses the NaN that Python writes, and respells 1.10.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Iterator
 from typing import Any

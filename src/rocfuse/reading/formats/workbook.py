@@ -1,7 +1,5 @@
 """Excel workbooks, read by calamine."""
 
-from __future__ import annotations
-
 import itertools
 import re
 import warnings
@@ -13,8 +11,8 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum
 
 from rocfuse.common.errors import RocfuseError, read_option
 from rocfuse.common.wording import listed, number, quoted
-from rocfuse.reading.formats.grid import GridTable, Row, blocks_of, filled
-from rocfuse.reading.formats.layout import HEAD_ROWS, find_header, has_names, tidied
+from rocfuse.reading.formats import grid
+from rocfuse.reading.formats.grid import HEAD_ROWS, GridTable, Row, blocks_of, filled, tidied
 from rocfuse.reading.formats.streams import File
 from rocfuse.reading.numbers import DecimalMarks
 from rocfuse.reading.options import Expected, Options
@@ -27,7 +25,7 @@ def workbook_table(file: File, options: Options, expected: Expected) -> Table:
     with _opened(file) as (book, styles):
         sheet = book.get_sheet_by_name(_chosen_sheet(book, file.name, options, expected))
         digits = _shown_digits(file, sheet.name) if re.search(rb'formatCode="00+"', styles) else {}
-    line, header = find_header(_head(sheet, options), file.name, expected, options.header_row)
+    line, header = grid.find_header(_head(sheet, options), file.name, expected, options.header_row)
     # Formulas that give "" are often filled far down.
     end = max(place for place, row in enumerate(sheet.iter_rows(), 1) if set(row) - {""})
 
@@ -108,7 +106,7 @@ def _chosen_sheet(book: CalamineWorkbook, name: str, options: Options, expected:
     else:
         heads = {title: _head(book.get_sheet_by_name(title), options) for title in titles}
         used = [title for title in titles if any(filled(cells) for _, cells in heads[title])]
-        named = [t for t in used if any(has_names(cells, expected) for _, cells in heads[t])]
+        named = [t for t in used if any(grid.has_names(cells, expected) for _, cells in heads[t])]
         found = named or used or titles[:1]
         fault = "has several likely sheets"
     if len(found) != 1:
