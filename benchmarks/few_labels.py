@@ -27,9 +27,11 @@ def cases(world: World, rng: np.random.Generator) -> pd.DataFrame:
     return world.rows(np.where(label, if_positive, if_negative), label)
 
 
-def outcome(world: World, table: pd.DataFrame, held: float | str) -> dict[str, float]:
+def outcome(
+    world: World, table: pd.DataFrame, held: float | str, estimator: str
+) -> dict[str, float]:
     combination = rocfuse.combine(
-        table, label="label", estimator="independent", holdout=held, plan_fpr=BUDGET
+        table, label="label", estimator=estimator, holdout=held, plan_fpr=BUDGET
     )
     rule = combination.rule(max_fpr=BUDGET)
     alarm = rule.alarm_probability(world.patterns)
@@ -47,7 +49,8 @@ def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("--trials", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--holdouts", nargs="+", type=holdout, default=["auto", 0.6])
+    parser.add_argument("--holdouts", nargs="+", type=holdout, default=["auto", "cv"])
+    parser.add_argument("--estimator", default="auto")
     options = parser.parse_args()
     warnings.simplefilter("ignore", rocfuse.RocfuseWarning)
 
@@ -57,7 +60,9 @@ def main() -> None:
         world = random_world(designs, detectors=detectors)
         tables = [cases(world, rng) for _ in range(options.trials)]
         for held in options.holdouts:
-            outcomes = pd.DataFrame(outcome(world, table, held) for table in tables)
+            outcomes = pd.DataFrame(
+                outcome(world, table, held, options.estimator) for table in tables
+            )
             means[detectors, held] = outcomes.mean()
     print(by_chance(options.trials))
     print_header("verdicts", "holdout", *outcomes.columns)

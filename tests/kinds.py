@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 import rocfuse
-from tests.worlds import TABLE_1A, mixed_table, verdict_table
+from tests.worlds import TABLE_1A, counted_table, mixed_table, verdict_table
 
 ODD_NAME = 'it\'s "a"; `b` -- \\ %s'
 ODD_WORDS = {"red": 'O\'Brien "x" \\', "blue": "Élan *", "green": "'); DROP TABLE cases; --"}
@@ -45,6 +45,13 @@ def verdicts(detectors, estimator):
     return rocfuse.combine(table, label="label", estimator=estimator, holdout=0)
 
 
+def packed():
+    """It passes over Y1 AND Y2, which ranks first and is too common for the budget."""
+    table = counted_table([8700, 200, 200, 900], [100, 60, 60, 780])
+    options = {"label": "label", "count": "cases", "plan_fpr": 0.05}
+    return rocfuse.combine(table, estimator="independent", **options).rule(0.05)
+
+
 KINDS = {
     "auto": lambda: combination().rule(0.1),
     "auto_randomized": lambda: verdicts(5, "auto").rule(0.1, confidence=None, randomize=True),
@@ -64,6 +71,8 @@ KINDS = {
     ),
     "mix": mix,
     "repair": repair,
+    "cross_validated": lambda: rocfuse.combine(odd_table(), label="label", holdout="cv").rule(0.1),
+    "packed": packed,
 }
 
 

@@ -40,7 +40,7 @@ def draw(
     ax = ax or new_axes()
     grid = _grid([curve.sweep for curve in curves], zoom, log)
     for place, curve in enumerate(curves):
-        rows = ", fitting rows" if curve.rows == "fitting" else ""
+        rows = {"fitting": ", fitting rows", "cross-validated": ", out of fold"}.get(curve.rows, "")
         label = f"{curve.name} (AUC {curve.auc:.3f}{rows})"
         style = ("-", "-.", ":")[place // 10 % 3]
         (line,) = ax.plot(*path(curve.sweep, grid), style, linewidth=1.6, label=plain(label))
@@ -64,7 +64,9 @@ def draw_overview(
     ax = ax or new_axes()
     grid = _grid([view.shown], zoom, log)
     if view.held:
-        ax.plot(*path(view.held, grid), color="C0", lw=2, zorder=4, label="combined, held-out rows")
+        ax.plot(
+            *path(view.held, grid), color="C0", lw=2, zorder=4, label=f"combined, {view.held_rows}"
+        )
     rows = "fitting rows" if view.held else view.rows
     dash = "--" if view.held else "-"
     thin: dict[str, Any] = {"lw": 1.2, "zorder": 3}

@@ -24,12 +24,13 @@ from rocfuse.api.combine import combine
 from rocfuse.api.curve import Curve, roc_of
 from rocfuse.api.roc import roc
 from rocfuse.api.rule import record_of
-from rocfuse.certificate.bounds import cases_needed
+from rocfuse.certificate.planning import automatic_plan
 from rocfuse.common.arrays import Array, seeded
 from rocfuse.common.errors import RocfuseError, check_share, warn
 from rocfuse.common.wording import quoted
 from rocfuse.counts.split import Plan
 from rocfuse.ingest.labels import usual_positive
+from rocfuse.serving.predicting import log_ratios
 
 __all__ = ["NeymanPearsonClassifier", "detection_scorer", "partial_auc_scorer"]
 
@@ -39,13 +40,14 @@ class NeymanPearsonClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
 
     Args:
         estimators: None if X holds the detectors' outputs. Otherwise (name, model) pairs, whose
-            outputs are combined. They never see the rows that certify.
+            outputs are combined. They never see the rows that certify, unless `holdout="cv"`.
         cv: How base models are cross-fitted; or "prefit" for models fitted on other rows.
         positive: The class to detect: by default 1, true or yes,
             else it warns and takes `classes_[1]`.
         random_state: The seed. Choose it once: retrying voids the guarantee.
 
-    The other arguments are those of `rocfuse.combine` and `Combination.rule`. After `fit`,
+    `estimator` and `holdout` are those of `rocfuse.combine`, and `max_fpr`, `confidence` and
+    `randomize` those of `Combination.rule`. After `fit`,
     `rule_` and `combination_` hold their results, and `estimators_` and `named_estimators_`
     the fitted base models.
     """
@@ -188,13 +190,16 @@ class NeymanPearsonClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         def table(outputs: dict[str, Any], rows: Array) -> dict[str, Any]:
             return self._table(outputs, y[rows], None if weight is None else weight[rows])
 
-        holdout = table(self._outputs(take_rows(X, held)), held) if len(held) else 0
-        return table(outputs, fitting), holdout
+        if not len(held):
+            return table(outputs, fitting), "cv" if self.holdout == "cv" else 0
+        return table(outputs, fitting), table(self._outputs(take_rows(X, held)), held)
 
     def _held_out(self, positive: Array) -> Array:
+        if self.holdout == "cv":
+            return np.zeros(len(positive), bool)
         if self.holdout == "auto":
-            budget = check_share("max_fpr", self.max_fpr)
-            plan = Plan(needed=cases_needed(budget, self.confidence or 0.95) if budget else 0)
+            confidence = check_share("confidence", self.confidence or 0.95, ends=False)
+            plan = automatic_plan(check_share("max_fpr", self.max_fpr), confidence)
         else:
             plan = Plan(check_share("holdout", self.holdout))
         rng = seeded(self._seed, "split", positive)
@@ -230,7 +235,8 @@ class NeymanPearsonClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         """For `X`, the log likelihood ratio less the threshold: above 0 means `classes_[1]`."""
         check_is_fitted(self)
         decision = record_of(self.rule_).decision
-        scores = self.combination_.score(self._outputs(self._validated(X, reset=False)))
+        # The rule's own order, which may have been planned for its budget.
+        scores = log_ratios(decision.ranking, self._outputs(self._validated(X, reset=False)))
         start = 1e6  # for a rule that never alarms
         if decision.steps:
             start = (decision.steps[-1][0] - 0.5) / decision.ranking.scorer.scale

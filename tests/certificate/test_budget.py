@@ -22,7 +22,7 @@ def test_k_is_the_largest_count_that_is_unlikely_enough(cases):
 
 
 def held_out(negatives, positives):
-    fitting = counted_table([80, 10, 8, 2], [5, 10, 25, 60])
+    fitting = counted_table([9000, 960, 20, 20], [5, 10, 25, 60])
     held = counted_table(negatives, positives)
     return rocfuse.combine(fitting, label="label", count="cases", estimator="counts", holdout=held)
 
@@ -74,8 +74,33 @@ def test_too_few_negatives_get_the_numbers_and_the_ways_out():
     )
     with pytest.raises(rocfuse.RocfuseError, match=message):
         combination.rule(max_fpr=0.01)
-    with pytest.raises(rocfuse.RocfuseError, match="plan_fpr=0.014"):
-        combination.rule(max_fpr=0.014)
+    assert combination.rule(max_fpr=0.014, randomize=True).certificate.negatives == 214
+
+
+def test_a_split_planned_for_a_looser_budget_says_to_plan_again():
+    table = counted_table([4900, 100], [12, 200])
+    combination = rocfuse.combine(table, label="label", count="cases", plan_fpr=0.2)
+    with pytest.raises(rocfuse.RocfuseError, match="The table has enough.*plan_fpr=0.001"):
+        combination.rule(max_fpr=0.001)
+
+
+@pytest.mark.parametrize("share", [0.3, 0.5])
+def test_a_detection_refusal_advises_only_a_share_that_works(share):
+    def rule(holdout):
+        table = counted_table([900, 100], [0, 100])
+        return rocfuse.combine(table, label="label", count="cases", holdout=holdout).rule(
+            min_tpr=0.95
+        )
+
+    with pytest.raises(rocfuse.RocfuseError, match="needs 59 held-out.*holdout=0.6,.*holdout='cv'"):
+        rule(share)
+    assert rule(0.6).certificate.tpr_lower >= 0.95
+
+
+def test_a_precision_refusal_tells_the_rate_seen_from_its_bound():
+    combination = held_out([95, 3, 1, 1], [1, 1, 2, 16])
+    with pytest.raises(rocfuse.RocfuseError, match=r"rows show 9\d.*lower bound from so few is"):
+        combination.rule(min_precision=0.97, prevalence=0.5)
 
 
 def test_without_held_out_rows_there_is_no_guarantee():

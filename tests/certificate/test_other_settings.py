@@ -43,7 +43,7 @@ def test_groups_keep_the_budget_where_counting_rows_does_not():
     spread = np.hypot(1, 0.1)
     by_group, rule = score_failures(patients, 300, spread, group="patient")
     assert by_group.max() <= tolerated(300)
-    assert rule.certificate.negatives == 18 and "averages over groups" in rule.certificate.assumes
+    assert rule.certificate.negatives == 36 and "averages over groups" in rule.certificate.assumes
     assert score_failures(patients, 150, spread, exclude="patient")[0].max() > tolerated(150)
 
 
@@ -178,4 +178,4 @@ def test_held_out_negatives_alone_bound_false_alarms_and_nothing_else():
     combination = rocfuse.combine(table, label="label", count="cases", holdout=negatives)
     assert combination.rule(max_fpr=0.2).certificate.tpr_lower == 0
     rule = combination.rule(min_tpr=0.7, confidence=None)
-    assert (rule.text, rule.measured_on) == ("Y1", "fitting")
+    assert (rule.text, rule.measured_on) == ("Y1", "cross-validated")

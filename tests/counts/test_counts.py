@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
-from scipy.stats import chisquare, hypergeom
+from scipy.stats import binom, chisquare, hypergeom
 
 import rocfuse
 from rocfuse.counts.split import draw
@@ -114,11 +114,23 @@ def test_billions_of_cases_split():
     assert (rule.text, rule.tpr) == ("Y1", pytest.approx(0.9, abs=1e-4))
 
 
-@pytest.mark.parametrize(("negatives", "held"), [(2000, 600), (600, 299), (499, 299), (498, 149)])
-def test_the_automatic_split_plans_for_the_budget(negatives, held):
+def held_out_sizes(negatives):
     table = counted_table([negatives - 5, 5], [20, 80])
     certificate = rocfuse.combine(table, label="label", count="cases").rule(0.2).certificate
-    assert (certificate.negatives, certificate.positives) == (held, 30)
+    return certificate.negatives, certificate.positives
+
+
+@pytest.mark.parametrize(("negatives", "held"), [(499, 299), (498, 298), (10**6, 300_000)])
+def test_the_automatic_split_makes_the_budget_certifiable_if_it_can(negatives, held):
+    assert held_out_sizes(negatives) == (held, 30)
+
+
+@pytest.mark.parametrize("negatives", [700, 1160, 2000, 10_000])
+def test_the_automatic_split_stops_just_where_one_more_false_alarm_is_allowed(negatives):
+    held, positives = held_out_sizes(negatives)
+    allowed = [(binom.cdf(range(n), n, 0.01) <= 0.05).sum() for n in (held - 1, held)]
+    assert allowed[1] == allowed[0] + 1
+    assert 0.45 * negatives < held <= 0.75 * negatives and positives == 30
 
 
 @pytest.mark.parametrize("detectors", [3, 20, 64, 70])

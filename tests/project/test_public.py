@@ -103,10 +103,6 @@ def arguments(value):
 
 
 DOCUMENTED = dict(documented())
-# These refer the reader to `combine` and `Combination.rule` for the arguments that they pass on.
-PASSED_ON = {
-    "sklearn.NeymanPearsonClassifier": "max_fpr confidence randomize estimator holdout",
-}
 
 
 @pytest.mark.parametrize("name", DOCUMENTED)
@@ -116,7 +112,7 @@ def test_a_docstring_names_every_argument(name):
     assert docstring and not docstring.startswith(f"{name}(")  # a dataclass makes that one up
     entries = re.findall(r"^ {4}([\w*, ]+)(?: \(.*?\))?:", docstring, re.MULTILINE)
     code = re.findall(r"`[^`]+`|\w+_\w+", docstring)
-    named = re.findall(r"\w+", " ".join([*entries, *code, PASSED_ON.get(name, "")]))
+    named = re.findall(r"\w+", " ".join([*entries, *code]))
     assert [argument for argument in arguments(value) if argument not in named] == []
 
 

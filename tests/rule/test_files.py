@@ -59,7 +59,7 @@ def test_a_rule_pickles_through_its_json(kind, tmp_path):
         (lambda text: text[: len(text) // 2], "truncated"),
         (lambda text: "", "truncated"),
         (lambda text: text.replace('"fpr": 0.2', '"fpr": 0.02'), "edited"),
-        (lambda text: text.replace('"format": 1', '"format": 2'), "Upgrade rocfuse"),
+        (lambda text: text.replace('"format": 2', '"format": 3'), "Upgrade rocfuse"),
         (lambda text: "[1, 2]", "not a rocfuse file"),
         (lambda text: "[" * 100_000, "nested too deeply"),
         (lambda text: "[" + "[]," * 2_000_000 + "0]", "past the limits"),

@@ -31,9 +31,12 @@ def test_a_saved_rule_predicts_as_it_did(path):
 
 
 def test_every_kind_of_rule_is_kept():
-    assert {path.name for path in (HERE / f"format{FORMAT}").glob("*.rule.json")} == {
-        f"{k}.rule.json" for k in KINDS
-    }
+    assert {path.name for path in RULES} == {f"{kind}.rule.json" for kind in KINDS}
+
+
+def test_a_certificate_of_format_1_is_exact_and_a_cross_validated_one_is_not():
+    assert rocfuse.load(HERE / "format1/auto.rule.json").certificate.exact
+    assert not rocfuse.load(HERE / "format2/cross_validated.rule.json").certificate.exact
 
 
 def test_saved_counts_hold_what_they_did():
@@ -50,7 +53,8 @@ def test_saved_counts_hold_what_they_did():
 
 def add_missing():
     for kind, make in KINDS.items():
-        if not (path := HERE / f"format{FORMAT}/{kind}.rule.json").exists():
+        path = HERE / f"format{FORMAT}/{kind}.rule.json"
+        if path.name not in {kept.name for kept in RULES}:
             (rule := make()).save(path)
             rows = {name: values[::6] for name, values in trying_rows(rule).items()}
             then = {

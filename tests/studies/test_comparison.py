@@ -51,7 +51,9 @@ def test_fixed_rules_have_the_rates_that_arithmetic_gives():
 
 def test_every_method_runs_on_every_kind_of_detector_and_keeps_the_budget():
     table = mixed_table(500)
-    comparison = rocfuse.compare(table, label="label", max_fpr=0.1, baseline=table["score"] > 1)
+    comparison = rocfuse.compare(
+        table, label="label", max_fpr=0.1, holdout=0.3, baseline=table["score"] > 1
+    )
     assert comparison.results.keys() == RIVALS.keys()
     for result in comparison.results.values():
         assert result.fpr == pytest.approx(0.1, abs=0.06) and result.tpr > 0.08

@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import beta
 
 import rocfuse
-from tests.worlds import verdict_table
+from tests.worlds import counted_table, verdict_table
 
 
 def xor_and_copies(noise):
@@ -20,7 +20,7 @@ def xor_and_copies(noise):
 
 @pytest.mark.parametrize("noise", [1, 4])
 def test_it_keeps_an_xor_pair_and_drops_a_copy(noise):
-    full = rocfuse.combine(xor_and_copies(noise), label="label", estimator="counts")
+    full = rocfuse.combine(xor_and_copies(noise), label="label", estimator="counts", holdout=0.3)
     selection = full.select(max_fpr=0.03)
     assert set(selection.detectors) in ({"left", "right", "good"}, {"left", "right", "copy"})
     gains = {gain.detector: gain for gain in selection.gains}
@@ -39,14 +39,12 @@ def test_prices_pick_the_cheaper_copy(cli):
 
 
 def test_the_held_out_rows_have_no_say():
+    """Only their number does."""
     train = verdict_table(400, 3)
+    held = [verdict_table(300, 3, seed) | {"label": np.arange(300) % 3 == 0} for seed in (1, 2)]
     reports = {
-        str(
-            rocfuse.combine(
-                train, label="label", estimator="counts", holdout=verdict_table(300, 3, seed)
-            ).select(0.1)
-        )
-        for seed in (1, 2)
+        str(rocfuse.combine(train, label="label", estimator="counts", holdout=rows).select(0.1))
+        for rows in held
     }
     assert len(reports) == 1
 
@@ -95,7 +93,7 @@ def test_repeating_each_groups_rows_does_not_narrow_the_intervals():
 
     def width(repeats):
         rows = {name: np.repeat(values, repeats) for name, values in table.items()}
-        combination = rocfuse.combine(rows, label="label", group="g", estimator="counts")
+        combination = rocfuse.combine(rows, label="label", group="g", estimator="counts", holdout=0)
         low, high = combination.select(0.2).subsets[-1].interval
         return high - low
 
@@ -111,3 +109,20 @@ def test_folds_do_not_break_a_verdicts_ties():
         said = rng.random(1200) < np.where(label, 0.8, 0.1)
         found.append(rocfuse.combine({"a": said}, label=label).select(0.05).subsets[0].tpr)
     assert np.mean(found) == pytest.approx(0.4, abs=0.05)
+
+
+def test_a_subset_whose_top_tie_cannot_fit_is_said_to_ship_nothing():
+    """Y1 alone fires on 12% of negatives: a coin could meet a 5% budget, and no plain rule can."""
+    table = counted_table([1760, 440, 280, 20], [100, 100, 300, 500])
+    combination = rocfuse.combine(table, label="label", count="cases", plan_fpr=0.05)
+    selection = combination.select(0.05)
+    alone, both = selection.subsets
+    assert alone.tpr > 0.25 and alone.shipped_tpr < 0.01
+    assert both.shipped_tpr == pytest.approx(0.5, abs=0.06)
+    assert len(selection.detectors) == 2
+
+
+def test_cross_validated_bounds_after_a_selection_are_called_flattering():
+    combination = rocfuse.combine(verdict_table(400), label="label", holdout="cv")
+    assert "flatter" in str(combination.select(0.1).combination().rule(0.1))
+    assert "flatter" not in str(combination.rule(0.1))

@@ -72,6 +72,11 @@ def best_record(curve: Roc, aim: Aim, confidence: float | None, randomize: bool)
     """With a confidence, the curve's own rows certify the rule."""
     if confidence is None or curve.rows == "known":
         return best_point(curve, aim, randomize).record()
+    if curve.rows == "cross-validated":
+        raise RocfuseError(
+            "An out-of-fold curve gives no exact certificate. For approximate bounds, call the "
+            "combination's own rule()."
+        )
     if curve.rows != "new":
         raise RocfuseError(
             "These rows shaped this curve, so they cannot certify it. Make the rule without a "

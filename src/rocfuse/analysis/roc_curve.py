@@ -28,7 +28,7 @@ class Roc:
     sweep: Sweep
     origin: Origin
     rows: str
-    """"new" if they had no part in shaping the curve, or else "fitting" or "known"."""
+    """"new" if they had no part in shaping the curve; "cross-validated", "fitting" or "known"."""
     prevalence: float
 
     @property
@@ -49,17 +49,21 @@ class Roc:
     def for_inference(self) -> Sweep:
         if self.rows == "fitting":
             warn("This curve was shaped by its own rows, so its intervals and tests flatter it.")
+        if self.rows == "cross-validated":
+            warn("Out-of-fold scores share their models, so intervals and tests are approximate.")
         return self.sweep
 
     def record(self, made: Made, aim: Aim | None, cut: Cut) -> Record:
-        rows = "held-out" if cut.certificate else "fitting"
+        rows = self.rows
+        if rows == "new":
+            rows = "held-out" if cut.certificate else "fitting"
         return Record(
             decision=made.decision,
             text=made.text,
             aim=aim,
             fpr=cut.fpr,
             tpr=cut.tpr,
-            measured_on="known" if self.rows == "known" else rows,
+            measured_on=rows,
             certificate=cut.certificate,
             labelling=self.origin.labelling,
             profile=made.profile,

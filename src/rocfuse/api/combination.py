@@ -8,8 +8,6 @@ from copy import copy
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from rocfuse.analysis.origins import RankedRows
 from rocfuse.analysis.roc_curve import Roc
 from rocfuse.api.counts import unwrapped
@@ -22,13 +20,14 @@ from rocfuse.common.documents import PathLike
 from rocfuse.common.errors import RocfuseError, check_whole, option, warn
 from rocfuse.encoding.detector import report
 from rocfuse.encoding.encoding import Encoding
+from rocfuse.fitting.best_rule import best_cut, best_rule
 from rocfuse.fitting.fitted import Fit
 from rocfuse.fitting.overview import overview
 from rocfuse.fitting.shortening import beside_full, compacted, shortened
 from rocfuse.ingest.labels import check_both_classes
-from rocfuse.ingest.new_rows import LevelReader, score_new
-from rocfuse.reading.sources import rows_for
+from rocfuse.ingest.new_rows import score_new
 from rocfuse.scorers.scored import Scored
+from rocfuse.serving.predicting import log_ratios
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -69,13 +68,32 @@ class Combination:
 
     @cached_property
     def curve(self) -> Curve:
-        """The LR-ROC on the fitting rows. It flatters: see `evaluate` for unseen rows."""
+        """The LR-ROC on the fitting rows. It flatters: see `unseen_curve`."""
         fitting = self._sides.fitting
         origin = self._origin(partial(Scored.of, self._ranking, fitting))
         sweep = self._ranking.sweep(fitting)
         if self._sides.known:
             return Curve(Roc(sweep, origin, "known", math.nan))
         return Curve(Roc(sweep, origin, "fitting", fitting.prevalence))
+
+    @cached_property
+    def unseen_curve(self) -> Curve:
+        """The honest curve: on the held-out rows, or else on out-of-fold scores.
+
+        With groups, it rests on one case of each class from each group.
+        """
+        if self._sides.known:
+            return self.curve
+        scored = self._fit.unseen
+        if scored is None:
+            raise RocfuseError(
+                "Every row shaped this ranking, so none is unseen. Combine with "
+                f"{option('holdout', 'auto')} or {option('holdout', 'cv')}."
+            )
+        check_both_classes(*scored.counts.totals, "The held-out side")
+        kind = "cross-validated" if self._sides.held is None else "new"
+        origin = self._origin(partial(copy, scored))
+        return Curve(Roc(scored.sweep(), origin, kind, self._sides.prevalence))
 
     def evaluate(
         self, rows: Any, *, label: Any = None, weight: Any = None, group: Any = None
@@ -105,9 +123,7 @@ class Combination:
 
     def score(self, rows: Any) -> Array:
         """The log likelihood ratio of each of the `rows`: higher is more suspicious."""
-        batches = LevelReader(rows_for(rows, self.encoding.names), self.encoding).batches()
-        scores = np.concatenate([self._ranking.score(levels) for _, levels in batches])
-        return np.asarray(scores / self._ranking.scorer.scale)
+        return log_ratios(self._ranking, rows)
 
     def rule(
         self,
@@ -123,7 +139,7 @@ class Combination:
         compact: bool = False,
         max_terms: int | None = None,
     ) -> Rule:
-        """The best rule for one aim, certified on the held-out rows.
+        """The best rule for one aim, certified on the held-out rows or out of fold.
 
         Args:
             max_fpr: The false-alarm budget.
@@ -148,10 +164,10 @@ class Combination:
             miss_cost=miss_cost,
         ).at(self._sides.prevalence)
         if max_terms is None and (not compact or self._compact is self._fit):
-            return Rule(self._fit.record(aim, confidence, randomize))
-        full = self._fit.cut(aim, confidence, randomize)
+            return Rule(best_rule(self._fit, aim, confidence, randomize))
+        _, full = best_cut(self._fit, aim, confidence, randomize)
         if max_terms is None:
-            return Rule(beside_full(self._compact.record(aim, confidence, randomize), full))
+            return Rule(beside_full(best_rule(self._compact, aim, confidence, randomize), full))
         if randomize:
             raise RocfuseError(
                 f"A short rule tosses no coins. Drop {option('randomize', True)} or "

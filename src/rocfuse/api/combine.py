@@ -6,7 +6,7 @@ from typing import Any
 
 from rocfuse.api.combination import Combination
 from rocfuse.api.counts import Counts, unwrapped
-from rocfuse.certificate.bounds import cases_needed
+from rocfuse.certificate.planning import automatic_plan
 from rocfuse.common.errors import RocfuseError, check_share, check_whole, option, recording
 from rocfuse.counts.patterns import PatternCounts
 from rocfuse.counts.roles import Labelling
@@ -53,7 +53,8 @@ def combine(
         baseline: The verdicts of the rule in use today, to be measured beside the new one.
         estimator: "auto", "counts" (the paper's), "add-one", "independent" or "genetic".
         holdout: The rows kept for the certificate: a share, 0, a second table, or "auto" for 30%
-            of each class, and up to 60% of the negatives if that makes `plan_fpr` certifiable.
+            of the positives and the negatives that serve `plan_fpr` best. With "cv", every row
+            both fits and sets the threshold: it detects more, and its bounds are approximate.
         plan_fpr: The budget that "auto" plans for, at `plan_confidence`.
         seed: The same seed gives the same rule. Choose it once: retrying voids the guarantee.
 
@@ -79,7 +80,7 @@ def combine(
     roles = {"weight": weight, "count": count, "group": group, "time": time, "baseline": baseline}
     splitter = Splitter(
         holdout=unwrapped(holdout),
-        needed=cases_needed(budget, confidence) if budget else 0,
+        automatic=automatic_plan(budget, confidence),
         seed=check_whole("seed", seed),
         drop_constants=detectors is None,
     )
@@ -91,7 +92,7 @@ def combine(
         else:
             source, labelling = labelled(table, Labelling(), positive, label=label, **roles)
             sides = splitter.of_table(choose(source, labelling, detectors, exclude))
-        sides = replace(sides, plan_fpr=budget)
+        sides = replace(sides, plan_fpr=budget, plan_confidence=confidence)
         warn_of_leaks(sides.fitting)
         fit = Fit.of(sides, estimator)
     return Combination(replace(fit, notes=tuple(notes)))

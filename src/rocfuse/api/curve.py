@@ -251,7 +251,12 @@ class Curve:
         return draw([self._roc], ax, hull=hull, band=band, point=marked, zoom=zoom, log=log)
 
     def __repr__(self) -> str:
-        rows = {"new": "", "fitting": " on the rows that shaped it", "known": ", exactly"}
+        rows = {
+            "new": "",
+            "cross-validated": ", out of fold",
+            "fitting": " on the rows that shaped it",
+            "known": ", exactly",
+        }
         return (
             f"<Curve of {printable(self.name)}: {len(self._sweep.fp):,} points, "
             f"AUC {self.auc:.4f}{rows[self._roc.rows]}>"

@@ -55,7 +55,7 @@ class Rule:
 
     @property
     def measured_on(self) -> str:
-        """Where `fpr` and `tpr` come from: "held-out", "fitting", "new" rows, or "known"."""
+        """The rows behind the rates: "held-out", "cross-validated", "fitting", "new" or "known"."""
         return self._record.measured_on
 
     @property

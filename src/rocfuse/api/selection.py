@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from textwrap import fill
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError, check_share, option
 from rocfuse.common.wording import listed, percent, points, printable, quoted, table
+from rocfuse.fitting.best_rule import likely_detection
 from rocfuse.fitting.sides import Sides
 from rocfuse.reading.frames import MemoryTable
 
@@ -40,7 +42,9 @@ class Selection:
         self._priced = prices is not None
         self.max_fpr = check_share("max_fpr", max_fpr)
         costs = None if prices is None else _in_order(prices, sides.fitting.encoding.names)
-        found = select(sides.resamplable(), self.max_fpr, costs, sides.seed)
+        counts = sides.resamplable()
+        shipped = likely_detection(sides, self.max_fpr, counts.totals[0])
+        found = select(counts, self.max_fpr, costs, sides.seed, shipped)
         self.gains = found.gains
         self.subsets = found.subsets
         self.detectors = list(found.suggested.detectors)
@@ -65,7 +69,7 @@ class Selection:
                 f"No subset is that small or cheap. Raise {option('size')} or "
                 f"{option('max_price')}."
             )
-        return list(max(allowed, key=lambda subset: subset.tpr).detectors)
+        return list(max(allowed, key=lambda subset: subset.shipped_tpr).detectors)
 
     def __str__(self) -> str:
         gains = [
@@ -76,20 +80,22 @@ class Selection:
                 f"{s.price:g}",
                 percent(s.tpr),
                 " to ".join(map(percent, s.interval)),
+                percent(s.shipped_tpr),
                 listed(s.detectors, 6),
             ]
             for s in self.subsets
         ]
         caption = (
             f"Detection at {percent(self.max_fpr)} false alarms, cross-validated on the fitting "
-            "rows. The search flatters\nthe subsets that it picks; only a rule's certificate is a "
-            "guarantee."
+            'rows. Under "its rule" is what the shipped rule is likely to detect, after ties and '
+            "the certificate's margin. The search flatters the subsets that it picks; only a "
+            "rule's certificate is a guarantee."
         )
         cost = "price" if self._priced else "size"
         parts = [
-            caption,
+            fill(caption, 96),
             table(["detector", "adds (points)", "95% interval"], gains),
-            table([cost, "detects", "95% interval", "best subset"], subsets),
+            table([cost, "detects", "95% interval", "its rule", "best subset"], subsets),
             f"As good as any, within noise: {printable(', '.join(self.detectors))}",
         ]
         return "\n\n".join(parts)

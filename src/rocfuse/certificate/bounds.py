@@ -43,6 +43,22 @@ def allowed_errors(cases: int, rate: float, confidence: float) -> int:
     return bisect.bisect_right(range(cases), (1 - confidence) * (1 + 1e-12), key=cdf) - 1
 
 
+def shared_confidences(cases: int, rate: float, confidence: float) -> tuple[float, float] | None:
+    """For two tests whose risks add up to the whole: the first allows one error fewer than alone.
+
+    None if that leaves either unable to pass.
+    """
+    from scipy.special import betaincc
+
+    fewer = allowed_errors(cases, rate, confidence) - 1
+    if fewer < 0:
+        return None
+    first = float(betaincc(fewer + 1, cases - fewer, rate)) * (1 + 1e-6)
+    if allowed_errors(cases, rate, confidence + first) < 0:
+        return None
+    return 1 - first, confidence + first
+
+
 def cases_needed(rate: float, confidence: float) -> int:
     """The fewest cases for which `allowed_errors` is not -1. `rate` is above zero."""
     if rate >= 1:

@@ -13,6 +13,10 @@ _TIME = (
     "The future is like the latest rows, which were held out, and those rows are independent "
     "of each other."
 )
+_FOLDS = (
+    "Cross-validation stands in for held-out rows, so the bounds are approximate: they can fail "
+    "more often than the confidence says."
+)
 VOID_IF = (
     "Void if you retried seeds or detectors until you liked the result, if only flagged cases "
     "were ever labelled, or if the negatives drift."
@@ -31,6 +35,7 @@ class Certificate:
         positives: The unseen positives behind `tpr_lower`.
         assumes: What must be true of new cases, in words.
         precision_lower: For a rule that aims at a precision, the precision is at least this.
+        exact: False if the bounds come from cross-validation, and so are approximate.
     """
 
     fpr_upper: float
@@ -40,6 +45,7 @@ class Certificate:
     positives: int
     assumes: str = _CASES
     precision_lower: float | None = None
+    exact: bool = True
 
 
 def certificate_for(alarms: Alarms, confidence: float) -> Certificate:
@@ -58,3 +64,8 @@ def assumptions(*, grouped: bool, timed: bool = False) -> str:
     if grouped:
         return _GROUPS
     return _TIME if timed else _CASES
+
+
+def assumptions_of_folds(*, grouped: bool) -> str:
+    alike = _GROUPS if grouped else _CASES
+    return f"{alike.replace('held-out', 'labelled')} {_FOLDS}"

@@ -70,10 +70,12 @@ class Precision(Aim):
             certificate = replace(cut.certificate, confidence=confidence, precision_lower=least)
             chosen = replace(cut, certificate=certificate)
         if chosen is None:
+            seen = float(self._precision(cut.fpr, cut.tpr))
             raise RocfuseError(
                 f"Cannot certify {percent(self.min_precision)} precision at {percent(confidence)} "
-                f"confidence: the held-out rows show only {percent(least, 'down')}. Label more "
-                f"cases, lower {option('min_precision')}, or {without_guarantee()}."
+                f"confidence. At the surest threshold the unseen rows show {percent(seen)}, but "
+                f"the lower bound from so few is {percent(least, 'down')}. Label more cases, lower "
+                f"{option('min_precision')}, or {without_guarantee()}."
             )
         return chosen
 

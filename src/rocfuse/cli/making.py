@@ -135,7 +135,7 @@ def run_demo(options: Namespace) -> int:
 def _combination(options: Namespace, estimator: str) -> Combination:
     table = open_rows(options)
     holdout = options.holdout
-    if isinstance(holdout, str) and holdout != "auto":
+    if isinstance(holdout, str) and holdout not in ("auto", "cv"):
         holdout = open_rows(options, holdout)
     confidence = getattr(options, "confidence", None)
     budget = options.max_fpr if options.plan_fpr is None else options.plan_fpr

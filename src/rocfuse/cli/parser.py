@@ -100,7 +100,7 @@ _LABELS = Group(
     *(Flag(f"--{name} COL", role.meaning) for name, role in ROLES.items() if not role.tag),
     Flag("--exclude A,B", "columns to leave out"),
 )
-_HOLDOUTS = "auto (default), a share, 0, or a second file"
+_HOLDOUTS = "auto (default), a share, 0, a file, or cv (approximate)"
 _COMBINING = Group(
     "combining",
     Flag("--detectors A,B", "the columns to combine (default: all that can be)"),

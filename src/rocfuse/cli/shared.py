@@ -85,7 +85,7 @@ def check_outputs(options: Namespace) -> None:
     """Before any work: no output may land on an input or on another output."""
     given = vars(options)
     inputs = [given.get(name) for name in ("file", "rule", "holdout", "truth")]
-    paths = [path for path in inputs if isinstance(path, str) and path != "auto"]
+    paths = [path for path in inputs if isinstance(path, str) and path not in ("auto", "cv")]
     taken = [
         file for path in paths for file in matching_paths("/dev/stdin" if path == "-" else path)
     ]

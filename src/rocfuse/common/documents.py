@@ -17,7 +17,8 @@ from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError
 from rocfuse.common.wording import printable
 
-FORMAT = 1
+FORMAT = 2
+WRITTEN = {"rule": 2, "counts": 1}  # counts have not changed, so older versions may read them
 MAX_BYTES = 100_000_000
 MAX_CONTAINERS = 1_000_000  # lists and objects: far costlier in memory than their bytes on disk
 
@@ -26,7 +27,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 
 def save_document(path: PathLike, kind: str, body: Document) -> None:
-    document = {"format": FORMAT, "kind": kind, **body}
+    document = {"format": WRITTEN[kind], "kind": kind, **body}
     document["checksum"] = _checksum(document)
     lines = (f" {_compact(key)}: {_compact(value)}" for key, value in document.items())
     text = "{\n" + ",\n".join(lines) + "\n}\n"

@@ -121,6 +121,9 @@ class PatternCounts:
         order = np.lexsort((-self.mass[1], -self.mass.sum(axis=0)))
         return self.entries(np.sort(order[:most]))
 
+    def with_scores(self, scores: Array) -> PatternCounts:
+        return replace(self, tags={**self.tags, "score": scores})
+
     def merged(self) -> PatternCounts:
         """One entry per pattern, without tags."""
         keys, place = distinct(self.keys)
@@ -191,6 +194,18 @@ def add(parts: Sequence[PatternCounts]) -> PatternCounts:
         cases=np.hstack([part.cases for part in parts]),
         weights=np.hstack([part.mass for part in parts], dtype=float) if weighted else None,
     ).merged()
+
+
+def stacked(parts: Sequence[PatternCounts]) -> PatternCounts:
+    """The entries of parts of one table, side by side, with their tags."""
+    first = parts[0]
+    return PatternCounts(
+        first.encoding,
+        keys=np.concatenate([part.keys for part in parts]),
+        cases=np.hstack([part.cases for part in parts]),
+        weights=None if first.weights is None else np.hstack([part.mass for part in parts]),
+        tags={name: np.concatenate([part.tags[name] for part in parts]) for name in first.tags},
+    )
 
 
 def separation(both: Array) -> float:

@@ -18,21 +18,24 @@ LARGEST_SHARE = 0.6
 
 @dataclass(frozen=True)
 class Plan:
-    """How much to hold out: `share` of each class, or more negatives if `needed` is in reach."""
+    """How much to hold out: `share` of each class. `certificate/planning.py` plans for a budget."""
 
     share: float = USUAL_SHARE
-    needed: int = 0
-
-    def negatives(self, total: int) -> int:
-        usual = self.positives(total)
-        return max(usual, self.needed) if self.needed <= spare(total) else usual
 
     def positives(self, total: int) -> int:
         return max(0, min(math.floor(self.share * total + 0.5), total - 1))
 
+    def negatives(self, total: int, *, with_positives: bool = False) -> int:
+        """`with_positives` says that the same share of the positives will have to go too."""
+        return self.positives(total)
+
+    def needed(self, total: int) -> int:
+        """The negatives without which the split fails its purpose, if the table can spare them."""
+        return 0
+
 
 def spare(total: int) -> int:
-    """The most negatives that an automatic split gives up."""
+    """The most negatives that an automatic split gives up to make a budget certifiable."""
     return math.floor(LARGEST_SHARE * total + 1e-9)
 
 
@@ -79,15 +82,20 @@ def independent_totals(counts: PatternCounts) -> tuple[int, int]:
 
 
 def _some_groups(counts: PatternCounts, plan: Plan, rng: np.random.Generator) -> Array:
-    """Every group has the same chance, so that both classes' held-out groups are fair samples."""
+    """Both classes' held-out groups must be fair samples.
+
+    So where some groups hold both classes, every group has the same chance.
+    """
     group, cases = groups_of(counts)
     with_negatives = np.flatnonzero(cases[0])
     others = np.flatnonzero(cases[0] == 0)
-    size = plan.negatives(len(with_negatives))
-    alike = Plan(size / len(with_negatives)).positives(len(others))
-    return np.isin(
-        group, np.r_[rng.permutation(with_negatives)[:size], rng.permutation(others)[:alike]]
-    )
+    total = len(with_negatives)
+    mixed = bool(cases[1, with_negatives].any())
+    size = plan.negatives(total, with_positives=mixed)
+    alike = size if mixed else max(plan.positives(total), plan.needed(total))
+    chosen = rng.permutation(with_negatives)[:size]
+    chosen_others = rng.permutation(others)[: Plan(alike / total).positives(len(others))]
+    return np.isin(group, np.r_[chosen, chosen_others])
 
 
 def _latest(counts: PatternCounts, plan: Plan, rng: np.random.Generator) -> Array:
@@ -110,9 +118,14 @@ def _latest(counts: PatternCounts, plan: Plan, rng: np.random.Generator) -> Arra
             f"Every row has the same time, so none is latest. Drop {option('time')}."
         )
     total = int(negatives.sum())
-    enough = held >= plan.needed if plan.needed <= min(spare(total), held[0]) else True
-    best = int(np.where(enough, np.abs(held - plan.negatives(total)), np.inf).argmin())
-    if held[best] > max(spare(total), plan.negatives(total)):
+    planned = plan.negatives(total, with_positives=True)
+    # One negative short of the plan would cost a whole step in the false alarms allowed.
+    least = planned if planned > plan.positives(total) else plan.needed(total)
+    enough = held >= least
+    if not (enough & (held <= max(spare(total), planned))).any():
+        enough = held >= min(plan.needed(total), held[0])
+    best = int(np.where(enough, np.abs(held - planned), np.inf).argmin())
+    if held[best] > max(spare(total), planned):
         warn(
             f"So many rows share a time that {held[best] / total:.0%} of the negatives are "
             "held out."
@@ -142,11 +155,8 @@ def one_case_per_group(counts: PatternCounts, seed: int) -> PatternCounts:
 
 def folds(counts: PatternCounts, number: int, rng: np.random.Generator) -> list[Array]:
     """The cases of each fold, shaped like `counts.cases`. Groups and spans of time stay whole."""
-    fold = _whole_folds(counts, number, rng)
-    if fold is not None:
-        parts = [counts.cases * (fold == index) for index in range(number)]
-        if all(part.any() and (counts.cases - part).any(axis=1).all() for part in parts):
-            return parts
+    if whole := whole_folds(counts, number, rng):
+        return whole
     left = counts.cases
     parts = []
     for remaining in range(number, 0, -1):
@@ -155,7 +165,17 @@ def folds(counts: PatternCounts, number: int, rng: np.random.Generator) -> list[
     return parts
 
 
-def _whole_folds(counts: PatternCounts, number: int, rng: np.random.Generator) -> Array | None:
+def whole_folds(counts: PatternCounts, number: int, rng: np.random.Generator) -> list[Array]:
+    """Of whole groups or spans of time; none if that leaves some fold no class to learn from."""
+    fold = _fold_of_entries(counts, number, rng)
+    if fold is None:
+        return []
+    parts = [counts.cases * (fold == index) for index in range(number)]
+    usable = all(part.any() and (counts.cases - part).any(axis=1).all() for part in parts)
+    return parts if usable else []
+
+
+def _fold_of_entries(counts: PatternCounts, number: int, rng: np.random.Generator) -> Array | None:
     if "group" in counts.tags:
         group, cases = groups_of(counts)
         order = np.lexsort((rng.random(cases.shape[1]), cases[0] > 0, cases[1] > 0))

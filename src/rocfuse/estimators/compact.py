@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from rocfuse.counts.patterns import PatternCounts, separation
@@ -15,7 +17,7 @@ MAX_LEVELS = 3000
 
 
 def compact_estimate(
-    counts: PatternCounts, seed: int, shrink: int
+    counts: PatternCounts, options: Options, shrink: int
 ) -> tuple[PatternCounts, Estimate]:
     """The counts under a smaller encoding, and their estimate. `shrink` divides every limit."""
     totals = counts.level_totals(counts.case_mass)
@@ -31,4 +33,4 @@ def compact_estimate(
         rounds=max(16, 128 // shrink),
         lookup_bytes=30_000 // shrink,
     )
-    return smaller, estimate(smaller, Options(seed=seed, size=size))
+    return smaller, estimate(smaller, replace(options, size=size))

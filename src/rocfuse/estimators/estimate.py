@@ -7,7 +7,6 @@ from typing import Protocol
 
 from rocfuse.common.errors import check_choice
 from rocfuse.counts.patterns import PatternCounts
-from rocfuse.curve.sweep import Sweep
 from rocfuse.scorers.ranking import Ranking, choose_stand_ins
 from rocfuse.scorers.scorer import Scorer
 
@@ -19,12 +18,12 @@ class Estimate:
     Attributes:
         scorer: Gives each pattern its log likelihood ratio, as a scaled integer.
         method: What was done, in words for the user.
-        out_of_fold: The fitting cases, each scored by a model that did not see it.
+        out_of_fold: Fitting cases with a "score" tag, each from a model that did not see it.
     """
 
     scorer: Scorer
     method: str
-    out_of_fold: Sweep | None = None
+    out_of_fold: PatternCounts | None = None
 
     def ranking(self, counts: PatternCounts) -> Ranking:
         return Ranking(counts.encoding, self.scorer, partial(choose_stand_ins, self.scorer, counts))
@@ -54,12 +53,14 @@ class Options:
     Attributes:
         seed: Fixes every random choice.
         size: The limits on the scorer.
+        every_fold: Whether `out_of_fold`, if it is given at all, must hold every case.
         population: The expressions in each generation of the genetic search.
         generations: The length of the genetic search.
     """
 
     seed: int = 0
     size: Size = Size()
+    every_fold: bool = False
     population: int = 300
     generations: int = 30
 

@@ -2,28 +2,38 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from textwrap import fill
 
 import numpy as np
 
 from rocfuse.certificate.aim import Aim
+from rocfuse.certificate.cross_validated import CrossValidated
 from rocfuse.certificate.evidence import Evidence, check_counted, without_guarantee
 from rocfuse.certificate.held_out import HeldOut
 from rocfuse.certificate.thresholds import Cut
+from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError, check_share, option, warn
 from rocfuse.common.wording import counted, percent
 from rocfuse.counts.patterns import PatternCounts
+from rocfuse.counts.split import one_case_per_group
 from rocfuse.curve.sweep import Sweep
+from rocfuse.encoding.keys import find
 from rocfuse.estimators.estimate import Estimate, Options, estimator_named
+from rocfuse.fitting.folding import FOLDS, cautious_sweep, cross_scored, with_ties_whole
 from rocfuse.fitting.sides import Sides
 from rocfuse.ingest.new_rows import same_rows
 from rocfuse.rule.decision import Decision
 from rocfuse.rule.record import GROUP_AVERAGES, Profile, Record
-from rocfuse.rule.text import rule_text
 from rocfuse.scorers.ranking import Ranking
 from rocfuse.scorers.scored import Scored, level_counts
+from rocfuse.scorers.scorer import Lookup
+
+SELECTED = (
+    "The same rows chose these detectors, so the rates and any bounds flatter the rule. Certify it "
+    "on other rows before relying on them."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,16 +45,25 @@ class Fit:
     estimator: str = "counts"
     notes: tuple[str, ...] = ()
     """The warnings that the table drew."""
+    selected: bool = False
+    """Whether the fitting rows chose the detectors too."""
 
     @classmethod
     def of(cls, sides: Sides, estimator: str, notes: tuple[str, ...] = ()) -> Fit:
-        estimate = estimator_named(estimator)(sides.fitting, Options(seed=sides.seed))
+        estimate_from = partial(estimator_named(estimator), options=options_for(sides))
+
+        def learn(train: PatternCounts, test: PatternCounts) -> Array:
+            return estimate_from(train).ranking(train).score_entries(test)
+
+        estimate = estimate_from(sides.fitting)
+        if sides.cross_validated and estimate.out_of_fold is None:
+            estimate = replace(estimate, out_of_fold=cross_scored(sides.fitting, learn, sides.seed))
         return cls(sides, sides.fitting, estimate, estimator, notes)
 
     def with_only(self, names: list[str]) -> Fit:
         """Fitted again with fewer detectors, on the same split."""
         sides = self.sides.only([name for name in self.sides.names if name in names])
-        return Fit.of(sides, self.estimator, self.notes)
+        return replace(Fit.of(sides, self.estimator, self.notes), selected=True)
 
     @cached_property
     def ranking(self) -> Ranking:
@@ -58,8 +77,37 @@ class Fit:
     def held_sweep(self) -> Sweep | None:
         return None if self.held is None else self.held.sweep()
 
+    @cached_property
+    def folded(self) -> PatternCounts | None:
+        """Independent fitting cases with their out-of-fold scores, if the estimate has any."""
+        if self.estimate.out_of_fold is None:
+            return None
+        return one_case_per_group(self.every_folded, self.sides.seed)
+
+    @cached_property
+    def every_folded(self) -> PatternCounts:
+        """All the cases that `folded` is drawn from; or, failing that, at their final scores."""
+        folded = self.estimate.out_of_fold
+        if folded is None:
+            return self.fitting.with_scores(self.ranking.score_entries(self.fitting))
+        return with_ties_whole(folded, self.ranking.score_entries(folded))
+
+    @cached_property
+    def _cautious_sweep(self) -> Sweep | None:
+        if self.folded is None:
+            return None
+        return cautious_sweep(self.folded, self.ranking.score_entries(self.folded))
+
     def fitting_sweep(self) -> Sweep:
-        return self.estimate.out_of_fold or self.ranking.sweep(self.fitting)
+        """Out of fold, if the estimate allows."""
+        return Sweep.of_masses(self.every_folded.tags["score"], *self.every_folded.rate_mass)
+
+    @property
+    def unseen(self) -> Scored | None:
+        """The held-out cases; or if there are none, the fitting ones out of fold."""
+        if self.held is not None or self.folded is None:
+            return self.held
+        return Scored(self.folded, level_counts(self.ranking.encoding, self.fitting))
 
     def saw(self, scored: Scored) -> bool:
         """Whether these are the fitting rows again, with or without the held-out ones."""
@@ -74,55 +122,73 @@ class Fit:
     def cut(self, aim: Aim, confidence: float | None, randomize: bool) -> Cut:
         aim.check_randomize(randomize)
         if confidence is None or self.sides.known:
-            sweep = self._measurable(aim) or self.ranking.sweep(self.fitting)
-            return aim.measured_cut(sweep, randomize)
+            return aim.measured_cut(self._measuring(aim)[0], randomize)
         confidence = check_share("confidence", confidence, ends=False)
         return aim.certified_cut(self.evidence(), confidence, randomize)
 
-    def _measurable(self, aim: Aim) -> Sweep | None:
-        """The held-out cases, if they have the classes that the aim is about."""
-        held = self.held_sweep
-        return held if held is not None and aim.can_measure(held) else None
+    def _measuring(self, aim: Aim) -> tuple[Sweep, str]:
+        """The most honest cases that have the classes which the aim is about, and their kind."""
+        if self.held_sweep is not None and aim.can_measure(self.held_sweep):
+            return self.held_sweep, "held-out"
+        if self._cautious_sweep is not None:
+            return self._cautious_sweep, "cross-validated"
+        return self.ranking.sweep(self.fitting), "known" if self.sides.known else "fitting"
 
     def evidence(self) -> Evidence:
         sides = self.sides
-        if self.held_sweep is None:
+        grouped = sides.labelling.has("group")
+        if sides.held is None and not sides.cross_validated:
             raise RocfuseError(
                 "Cannot certify a rule when no rows are held out from fitting. Hold some out with "
-                f"{option('holdout', 'auto')}, or {without_guarantee()}."
+                f"{option('holdout', 'auto')}, use {option('holdout', 'cv')} for an approximate "
+                f"guarantee, or {without_guarantee()}."
             )
         check_counted(all(part.evenly_weighted for part in sides.parts))
+        if self.held_sweep is None:
+            assert self._cautious_sweep is not None
+            return CrossValidated(sweep=self._cautious_sweep, grouped=grouped, seed=sides.seed)
         return HeldOut(
             sweep=self.held_sweep,
             fitting=self.fitting_sweep,
-            table_negatives=sides.table_negatives,
-            grouped=sides.labelling.has("group"),
+            table_totals=sides.table_totals,
+            automatic=sides.automatic,
+            grouped=grouped,
             timed=sides.labelling.has("time"),
             seed=sides.seed,
         )
 
-    def record(self, aim: Aim, confidence: float | None, randomize: bool) -> Record:
-        cut = self.cut(aim, confidence, randomize)
-        decision = Decision.at(self.ranking, cut)
-        return self.written(decision, rule_text(decision, self.fitting), aim, cut)
+    def with_moves(self, moves: Lookup) -> Fit:
+        """With these patterns at new scores, out of fold too."""
+        if not len(moves.keys):
+            return self
+        folded = self.estimate.out_of_fold
+        if folded is not None:
+            place = find(moves.keys, folded.keys)
+            scores = np.where(place >= 0, moves.scores[place], folded.tags["score"])
+            folded = folded.with_scores(scores)
+        scorer = self.estimate.scorer.with_listed(moves)
+        return replace(self, estimate=replace(self.estimate, scorer=scorer, out_of_fold=folded))
 
     def written(self, decision: Decision, text: str, aim: Aim, cut: Cut) -> Record:
         sides = self.sides
-        unseen = cut.certificate is not None or self._measurable(aim) is not None
+        rows = self._measuring(aim)[1]
+        if cut.certificate is not None:
+            rows = "held-out" if cut.certificate.exact else "cross-validated"
         notes = _remarks(aim, cut, decision.randomized, text)
         if (baseline := sides.baseline_rates()) is not None:
             fpr, tpr = map(percent, baseline)
             notes.append(f"On those rows, your current rule detects {tpr} at {fpr} false alarms.")
-        if unseen and sides.labelling.has("group"):
+        if rows != "fitting" and sides.labelling.has("group"):
             notes.append(GROUP_AVERAGES)
-        rows = "held-out" if unseen else "fitting"
+        if rows == "cross-validated" and self.selected:
+            notes.append(SELECTED)
         return Record(
             decision=decision,
             text=text,
             aim=aim,
             fpr=cut.fpr,
             tpr=cut.tpr,
-            measured_on="known" if sides.known else rows,
+            measured_on=rows,
             certificate=cut.certificate,
             labelling=sides.labelling,
             profile=self._profile(decision),
@@ -134,9 +200,11 @@ class Fit:
     def _profile(self, decision: Decision) -> Profile:
         ranking = decision.ranking
         held = self.held if ranking is self.ranking else self.sides.scored(ranking)
-        if held is None:
-            return Profile.of(decision, Scored.of(ranking, self.fitting))
-        return Profile.of(decision, held, self.fitting)
+        if held is not None:
+            return Profile.of(decision, held, self.fitting)
+        if ranking is self.ranking and self.unseen is not None:
+            return Profile.of(decision, self.unseen)
+        return Profile.of(decision, Scored.of(ranking, self.fitting))
 
     def __str__(self) -> str:
         sides = self.sides
@@ -144,11 +212,15 @@ class Fit:
         if sides.known:
             return f"{detectors}, ranked by {self.estimate.method}."
         held = 0 if sides.held is None else sum(sides.held.totals)
-        return (
-            f"{detectors}, {counted(sum(sides.totals), 'row')} ({sides.totals[1]:,} positive): "
-            f"{sum(sides.exact.totals):,} to fit, {held:,} held out.\n"
-            + fill(f"Ranked by {self.estimate.method}.", 96)
-        )
+        use = f"{sum(sides.exact.totals):,} to fit, {held:,} held out"
+        if sides.cross_validated:
+            use = f"all to fit, cross-validated in {FOLDS} folds"
+        rows = f"{counted(sum(sides.totals), 'row')} ({sides.totals[1]:,} positive)"
+        return f"{detectors}, {rows}: {use}.\n" + fill(f"Ranked by {self.estimate.method}.", 96)
+
+
+def options_for(sides: Sides) -> Options:
+    return Options(seed=sides.seed, every_fold=sides.cross_validated)
 
 
 def _remarks(aim: Aim, cut: Cut, randomized: bool, text: str) -> list[str]:

@@ -1,16 +1,24 @@
 """Rules that trade some detection for size. Each is found on the fitting rows alone."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
+
 from rocfuse.certificate.aim import Aim
 from rocfuse.certificate.thresholds import Cut
-from rocfuse.common.errors import RocfuseError, option
+from rocfuse.common.arrays import Array
+from rocfuse.common.errors import RocfuseError, check_share, option
 from rocfuse.common.wording import counted, percent
+from rocfuse.counts.patterns import PatternCounts
 from rocfuse.estimators.estimate import Estimate
-from rocfuse.fitting.fitted import Fit
+from rocfuse.fitting.fitted import Fit, options_for
+from rocfuse.fitting.folding import aligned, cross_scored
 from rocfuse.rule.decision import Decision
 from rocfuse.rule.record import Record
+
+MODEL_WORTH = 3  # cases
 
 
 def compacted(full: Fit, small_enough: Callable[[Decision], bool]) -> Fit:
@@ -21,7 +29,8 @@ def compacted(full: Fit, small_enough: Callable[[Decision], bool]) -> Fit:
 
     sides = full.sides
     for shrink in () if sides.known else (1, 2, 8, 32):
-        smaller = Fit(sides, *compact_estimate(sides.fitting, sides.seed, shrink))
+        counts, estimate = compact_estimate(sides.fitting, options_for(sides), shrink)
+        smaller = replace(full, fitting=counts, estimate=estimate)
         if small_enough(Decision(smaller.ranking, ())):
             return smaller
     raise RocfuseError(f"No compact rule fits in SQL. Use fewer {option('detectors')}.")
@@ -33,21 +42,53 @@ def shortened(full: Fit, aim: Aim, confidence: float | None, max_terms: int) -> 
     from rocfuse.estimators.short.ladder import Ladder
     from rocfuse.estimators.training import careful_threads
 
-    certifying = None if confidence is None else full.held_sweep
+    sides = full.sides
+    certifying = None
+    if confidence is not None and not sides.known:
+        confidence = check_share("confidence", confidence, ends=False)
+        certifying = full.evidence().sweep
     target = aim.search_target(full.fitting_sweep(), certifying, confidence or 0)
-    with careful_threads():
-        candidates = Candidates.of(full.sides.exact)
-        ladder = Ladder(candidates, max_terms, *target)
+
+    def search(cases: PatternCounts) -> Ladder:
+        with careful_threads():
+            return Ladder(Candidates.of(cases), max_terms, *target)
+
+    ladder = search(sides.exact if sides.held is None else _softened(full))
     ranking = ladder.ranking()
+
+    def learn(train: PatternCounts, test: PatternCounts) -> Array:
+        own = search(train).ranking()
+        return aligned(own.score_entries(test), own.sweep(train), ranking.sweep(train))
+
+    folded = None
+    if sides.held is None and full.folded is not None:
+        folded = cross_scored(sides.exact, learn, sides.seed).recoded(ranking.encoding)
     method = f"a search for at most {counted(max_terms, 'condition')}"
-    counts = candidates.counts.recoded(ranking.encoding)
-    rungs = Fit(full.sides, counts, Estimate(ranking.scorer, method))
+    counts = sides.exact.recoded(ranking.encoding)
+    rungs = replace(full, fitting=counts, estimate=Estimate(ranking.scorer, method, folded))
     cut = rungs.cut(aim, confidence, randomize=False)
     lowest = None
     if cut.score is not None:
         lowest = int(cut.score) if cut.gamma else int(cut.score) + 1
     decision, text = ladder.chosen(lowest)
     return rungs.written(decision, text, aim, cut)
+
+
+def _softened(full: Fit) -> PatternCounts:
+    """The fitting cases, each counted partly by its label and partly by what the ranking expects.
+
+    Few negatives are left to fit on, and a search among many conditions would fit their flukes.
+    """
+    from scipy.special import expit
+
+    exact = full.sides.exact
+    negatives, positives = exact.totals
+    log_ratios = full.ranking.score_entries(exact) / full.ranking.scorer.scale
+    chance = expit(log_ratios + math.log(positives / negatives))
+    mass = exact.case_mass
+    cases = mass.sum(axis=0)
+    share = (mass[1] + MODEL_WORTH * chance) / (cases + MODEL_WORTH)
+    return replace(exact, weights=np.array([cases * (1 - share), cases * share]))
 
 
 def beside_full(record: Record, full: Cut) -> Record:

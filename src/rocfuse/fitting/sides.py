@@ -12,7 +12,7 @@ from rocfuse.common.arrays import Array, seeded
 from rocfuse.common.errors import RocfuseError, option, warn
 from rocfuse.counts.patterns import PatternCounts
 from rocfuse.counts.roles import Labelling
-from rocfuse.counts.split import draw, one_case_per_group
+from rocfuse.counts.split import draw, independent_totals, one_case_per_group
 from rocfuse.encoding.detector import check_bins_fit
 from rocfuse.fitting.large import Rest
 from rocfuse.scorers.ranking import Ranking
@@ -30,11 +30,16 @@ class Sides:
     names: list[str]
     labelling: Labelling
     seed: int = 0
-    table_negatives: int | None = None
-    """All independent negatives, if the split was automatic."""
+    table_totals: tuple[int, int] | None = None
+    """All independent negatives and positives, if one table in memory was split."""
+    automatic: bool = False
+    """Whether that split was planned for `plan_fpr`."""
     unused: tuple[int, int] = (0, 0)
     """Negatives and positives of a large table that are on neither side."""
     plan_fpr: float = 0.01
+    plan_confidence: float = 0.95
+    cross_validated: bool = False
+    """Whether the fitting cases, out of fold, are the evidence."""
 
     @cached_property
     def fitting(self) -> PatternCounts:
@@ -79,6 +84,13 @@ class Sides:
             return math.nan
         mass = np.sum([part.mass.sum(axis=1) for part in self.parts if all(part.totals)], axis=0)
         return float((mass[1] + self.unused[1]) / (mass.sum() + sum(self.unused)))
+
+    @property
+    def deciding_negatives(self) -> int:
+        """How many independent negatives set a threshold: the held-out ones, or else all."""
+        if isinstance(self.held, Rest):
+            return self.held.totals[0]
+        return independent_totals(self.exact if self.held is None else self.held)[0]
 
     def held_levels(self, ranking: Ranking) -> list[Array]:
         """Each detector's levels over the cases that `scored` gives, with their weights."""

@@ -11,6 +11,7 @@ from rocfuse.common.wording import listed, quoted
 from rocfuse.counts.patterns import PatternCounts
 from rocfuse.counts.roles import array_name
 from rocfuse.counts.split import Plan, independent_totals, split
+from rocfuse.fitting.folding import check_foldable
 from rocfuse.fitting.large import Rest, stratified_sample
 from rocfuse.fitting.sides import Sides
 from rocfuse.ingest import choosing
@@ -22,8 +23,7 @@ from rocfuse.reading.table import TooManyPatternsError
 @dataclass(frozen=True, kw_only=True)
 class Splitter:
     holdout: Any
-    needed: int
-    """The held-out negatives that the planned budget takes."""
+    automatic: Plan
     seed: int
     drop_constants: bool
 
@@ -33,6 +33,11 @@ class Splitter:
         except TooManyPatternsError:
             if chosen.labelling.columns:
                 raise
+            if self._cross_validates:
+                raise RocfuseError(
+                    "The table has too many patterns to cross-validate, and rows enough for an "
+                    f"exact certificate. Use {option('holdout', 'auto')}."
+                ) from None
             return self._sampled(chosen)
         return self.of_counts(found)
 
@@ -41,13 +46,16 @@ class Splitter:
         if self.drop_constants:
             found = _without_constants(found)
         sides = Sides(found.counts, None, found.names, found.labelling, seed=self.seed)
+        if self._cross_validates:
+            check_foldable(found.counts)
+            return replace(sides, cross_validated=True)
         plan = self._plan()
         if plan is None:
             if isinstance(self.holdout, numbers.Real):
                 return sides
             return replace(sides, held=_second_table(found, self.holdout))
-        if isinstance(self.holdout, str):
-            sides = replace(sides, table_negatives=independent_totals(found.counts)[0])
+        totals = independent_totals(found.counts)
+        sides = replace(sides, table_totals=totals, automatic=plan is self.automatic)
         fitting, held = split(found.counts, plan, self.seed)
         if not all(fitting.totals):
             raise RocfuseError(
@@ -57,13 +65,19 @@ class Splitter:
             )
         return replace(sides, exact=fitting, held=held if len(held) else None)
 
+    @property
+    def _cross_validates(self) -> bool:
+        return isinstance(self.holdout, str) and self.holdout == "cv"
+
     def _plan(self) -> Plan | None:
         """None if the table is not to be split."""
         holdout = self.holdout
         if holdout is None:
-            raise RocfuseError("holdout=None is unclear. Pass 0 to hold nothing out, or 'auto'.")
+            raise RocfuseError(
+                "holdout=None is unclear. Pass 0 to hold nothing out, 'auto' or 'cv'."
+            )
         if isinstance(holdout, str) and holdout == "auto":
-            return Plan(needed=self.needed)
+            return self.automatic
         if isinstance(holdout, numbers.Real) and holdout != 0:
             return Plan(check_share("holdout", holdout, ends=False))
         return None

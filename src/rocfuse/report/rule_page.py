@@ -39,7 +39,7 @@ def rule_page(fit: Fit, record: Record, command: str | None = None) -> Page:
     browser = Browser(
         fpr=view.shown.fpr,
         tpr=view.shown.tpr,
-        rows=view.rows,
+        rows=view.shown_rows,
         command=command or fit_command(sides),
         budget=budget,
         prevalence=prevalence,
@@ -60,6 +60,8 @@ def rule_page(fit: Fit, record: Record, command: str | None = None) -> Page:
 def fit_command(sides: Sides) -> str:
     """For a page made in Python, where the file's name is not known."""
     given = {role: name.strip("<>") for role, name in sides.labelling.to_json().items() if name}
+    if sides.cross_validated:
+        given["holdout"] = "cv"
     if sides.seed:
         given["seed"] = str(sides.seed)
     if len(sides.names) <= 12:
@@ -111,16 +113,22 @@ def _guarantee_section(record: Record) -> Section:
         return Section(
             "The guarantee", lines or ["The probabilities are known, so the rates are exact."]
         )
+    title = "The guarantee"
     sure = f"With {percent(bounds.confidence)} confidence"
+    how = "that took no part in ranking the cases"
+    if not bounds.exact:
+        title = "The approximate guarantee"
+        sure = f"With approximately {percent(bounds.confidence)} confidence"
+        how = "in cross-validation, each scored by a model that did not see it"
     text = [
         f"{sure}, the rule raises false alarms on at most {percent(bounds.fpr_upper, 'up')} of new "
         f"negative cases. {sure}, it catches at least {percent(bounds.tpr_lower, 'down')} of new "
         f"positive ones. The evidence is {bounds.negatives:,} negatives and {bounds.positives:,} "
-        "positives that took no part in ranking the cases.",
+        f"positives {how}.",
         *(line.strip().capitalize() + "." for line in lines[3:-2]),
         " ".join(lines[-2:]),
     ]
-    return Section("The guarantee", text)
+    return Section(title, text)
 
 
 def _series(view: Overview, record: Record, sides: Sides) -> list[Series]:
@@ -129,7 +137,7 @@ def _series(view: Overview, record: Record, sides: Sides) -> list[Series]:
         fpr, tpr = np.array(baseline)[:, None]
         series.append(Series("your current rule", fpr, tpr, DARK, "point"))
     if view.held:
-        series.append(Series.of("combined, on held-out rows", view.held, BLUE))
+        series.append(Series.of(f"combined, on {view.held_rows}", view.held, BLUE))
     fitted = "combined" if sides.known else "combined, on fitting rows (flattering)"
     series.append(Series.of(fitted, view.fitting, BLUE, dash="dashed" if view.held else "solid"))
     hull = f"hull of the detectors, on {view.rows}"

@@ -22,6 +22,7 @@ from rocfuse.scorers.scored import Scored, level_counts
 
 SOURCES = {
     "held-out": "On the held-out rows (unseen in fitting)",
+    "cross-validated": "Out of fold (each row unseen by the model that scored it)",
     "fitting": "On the fitting rows (expect worse on new cases)",
     "new": "On new rows (unseen in making the rule)",
     "known": "Exactly, from the known probabilities",
@@ -97,12 +98,18 @@ class Record:
         if bounds is None:
             exact = self.measured_on == "known"
             return [] if exact else ["No guarantee: these rates are only measured."]
+        sure = percent(bounds.confidence)
+        opening = f"Certified for new cases, each bound at {sure} confidence:"
+        rows = "unseen"
+        if not bounds.exact:
+            opening = f"Approximate bounds for new cases, each at about {sure} confidence:"
+            rows = "out-of-fold"
         lines = [
-            f"Certified for new cases, each bound at {percent(bounds.confidence)} confidence:",
+            opening,
             f"  false alarms at most {percent(bounds.fpr_upper, 'up')} "
-            f"(from {bounds.negatives:,} unseen negatives)",
+            f"(from {bounds.negatives:,} {rows} negatives)",
             f"  detection at least {percent(bounds.tpr_lower, 'down')} "
-            f"(from {bounds.positives:,} unseen positives)",
+            f"(from {bounds.positives:,} {rows} positives)",
         ]
         if bounds.precision_lower is not None:
             lines.append(f"  precision at least {percent(bounds.precision_lower, 'down')}")

@@ -29,7 +29,7 @@ class Scored:
 
     @classmethod
     def of(cls, ranking: Ranking, counts: PatternCounts) -> Scored:
-        tagged = replace(counts, tags={**counts.tags, "score": ranking.score_entries(counts)})
+        tagged = counts.with_scores(ranking.score_entries(counts))
         return cls(tagged, level_counts(ranking.encoding, counts))
 
     @property

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol, TypeAlias, TypeVar
 
@@ -18,7 +18,7 @@ from rocfuse.common.arrays import Array, running_total
 from rocfuse.common.documents import Document, numbers_from_json, require
 from rocfuse.common.jobs import blocks, each
 from rocfuse.encoding.encoding import Encoding
-from rocfuse.encoding.keys import find
+from rocfuse.encoding.keys import distinct, find
 from rocfuse.scorers import program
 from rocfuse.scorers.program import LEAF, TINY, Step
 
@@ -143,6 +143,15 @@ class Scorer:
         scores[listed] = self.lookup.scores[place[listed]]
         scores[~listed] = self.unlisted(keys[~listed], encoding)
         return scores
+
+    def with_listed(self, more: Lookup) -> Scorer:
+        """With these patterns at these scores, whatever they scored before."""
+        listed = self.lookup or more
+        keys, place = distinct(np.concatenate([listed.keys, more.keys]))
+        scores = np.zeros(len(keys), np.int64)
+        scores[place[: len(listed.keys)]] = listed.scores
+        scores[place[len(listed.keys) :]] = more.scores
+        return replace(self, lookup=Lookup(keys, scores))
 
     def unlisted(self, keys: Array, encoding: Encoding) -> Array:
         scores = np.full(len(keys), self.base, np.int64)

@@ -14,6 +14,14 @@ from rocfuse.reading.sources import rows_for
 from rocfuse.reading.table import Batch
 from rocfuse.rule.decision import draws_by_id
 from rocfuse.rule.record import Record
+from rocfuse.scorers.ranking import Ranking
+
+
+def log_ratios(ranking: Ranking, rows: Any) -> Array:
+    encoding = ranking.encoding
+    batches = LevelReader(rows_for(rows, encoding.names), encoding).batches()
+    scores = np.concatenate([ranking.score(levels) for _, levels in batches])
+    return np.asarray(scores / ranking.scorer.scale)
 
 
 class Predictor:

@@ -10,7 +10,7 @@ import numpy as np
 from rocfuse.common.arrays import Array, seeded
 from rocfuse.common.jobs import each, task
 from rocfuse.counts.patterns import PatternCounts
-from rocfuse.curve.sweep import mean_detection, tpr_at
+from rocfuse.curve.sweep import Sweep, mean_detection, tpr_at
 from rocfuse.encoding.keys import distinct
 from rocfuse.estimators.auto.additive import AdditiveMember
 from rocfuse.estimators.auto.features import TreeFeatures
@@ -25,6 +25,8 @@ EXHAUSTIVE = 6  # up to this many detectors, every subset is tried
 RETRIED = 4  # past it, each step tries again only the most promising few
 FORWARD_STEPS = 8
 TRAINING_EXAMPLES = 4000
+COMMON = 10  # cases of one pattern
+SHIPPED_SLACK = 0.75  # a subset must ship this share of what the best one does
 NEGLIGIBLE = 0.005  # detection
 
 
@@ -59,6 +61,15 @@ class Trials:
 
     def scores(self, subset: Subset) -> Array:
         return self._scores[self._distinct(subset)]
+
+    def tied_sweep(self, subset: Subset) -> Sweep:
+        """With each common pattern at one score in all folds, as a rule has it."""
+        names = [self._patterns.encoding.names[index] for index in subset]
+        pattern = distinct(self._patterns.only(names).keys)[1][self.test.pattern]
+        scores = self.scores(subset)
+        cases = np.bincount(pattern, self.test.weight)[pattern]
+        mean = np.bincount(pattern, self.test.weight * scores)[pattern] / cases
+        return Sweep.of_masses(np.where(cases >= COMMON, mean, scores), *self.test.masses)
 
     def run(self, subsets: Iterable[Subset]) -> list[float]:
         """Each one's mean detection over budgets around the user's, which is steadier than one."""
@@ -160,12 +171,15 @@ class Choice:
         price: The sum of their prices, or their number if there are no prices.
         tpr: Their cross-validated detection rate at the budget.
         interval: The 95% interval of `tpr`.
+        shipped_tpr: What their rule is likely to detect. It is less than `tpr`, because a
+            certificate needs a margin and a deterministic rule cannot split a tie.
     """
 
     detectors: tuple[str, ...]
     price: float
     tpr: float
     interval: tuple[float, float]
+    shipped_tpr: float
 
 
 @dataclass(frozen=True)
@@ -175,7 +189,14 @@ class Findings:
     suggested: Choice
 
 
-def select(counts: PatternCounts, max_fpr: float, prices: Array | None, seed: int) -> Findings:
+def select(
+    counts: PatternCounts,
+    max_fpr: float,
+    prices: Array | None,
+    seed: int,
+    shipped: Callable[[Sweep], float],
+) -> Findings:
+    """`shipped` tells from a subset's sweep what its deterministic rule is likely to detect."""
     names = counts.encoding.names
     costs = np.ones(len(names)) if prices is None else prices
     with careful_threads(), task("Trying subsets", _planned_trials(len(names))) as advance:
@@ -187,11 +208,23 @@ def select(counts: PatternCounts, max_fpr: float, prices: Array | None, seed: in
     for subset, own in zip(front, draws, strict=True):
         detectors = tuple(names[index] for index in sorted(subset))
         tpr, interval = with_interval(own)
-        subsets.append(Choice(detectors, price=_price(subset, costs), tpr=tpr, interval=interval))
+        choice = Choice(
+            detectors,
+            price=_price(subset, costs),
+            tpr=tpr,
+            interval=interval,
+            shipped_tpr=shipped(trials.tied_sweep(subset)),
+        )
+        subsets.append(choice)
     best = draws[np.argmax([trials.merit[subset] for subset in front])]
-    suggested = next(
-        choice for choice, own in zip(subsets, draws, strict=True) if _within_noise(best - own)
+    best_shipped = max(subsets, key=lambda choice: choice.shipped_tpr)
+    least_shipped = SHIPPED_SLACK * best_shipped.shipped_tpr - NEGLIGIBLE
+    as_good = (
+        choice
+        for choice, own in zip(subsets, draws, strict=True)
+        if _within_noise(best - own) and choice.shipped_tpr >= least_shipped
     )
+    suggested = next(as_good, best_shipped)
     return Findings(
         gains=_gains(trials, names, max_fpr, seed), subsets=subsets, suggested=suggested
     )

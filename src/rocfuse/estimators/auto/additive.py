@@ -1,19 +1,25 @@
 """A regularised additive model: a curve or a table of points for each detector."""
 
+from typing import Any
+
 import numpy as np
+from scipy import sparse
 from scipy.special import ndtri, softmax
 from sklearn.linear_model import LogisticRegression
 
 from rocfuse.common.arrays import Array, running_total
 from rocfuse.counts.patterns import PatternCounts
 from rocfuse.encoding.detector import Detector
-from rocfuse.estimators.auto.features import indicators, on_numbers, ranks
+from rocfuse.estimators.auto.features import indicators, on_numbers, ranks, words_by_cases
 from rocfuse.estimators.auto.samples import Sample
 from rocfuse.scorers.scorer import Additive, Term
 
 FREEDOMS = np.array([0.003, 0.02, 0.1, 0.3, 1, 3, 10])  # the inverses of the penalties
 MAX_BENT_DETECTORS = 200
 KNOTS = (0.1, 0.3, 0.5, 0.7, 0.9)
+DENSE_WORDS = 24  # the commonest words of a detector; the others' columns are sparse
+MOST_TILT = 4
+BEND = 0.5  # the size of a bend beside the trend
 GRADES = 8  # up to this many numbers, each also gets an indicator of its own
 
 
@@ -29,29 +35,45 @@ class AdditiveMember:
             additive_basis(detector, cases.sum(axis=0), bends=bends)
             for detector, cases in zip(counts.encoding, counts.level_totals(), strict=True)
         ]
+        self._rare_words = [
+            _rare_words(detector, cases.sum(axis=0))
+            for detector, cases in zip(counts.encoding, counts.level_totals(), strict=True)
+        ]
         self._starts = running_total(np.array([basis.shape[1] for basis in self._bases]))
 
-    def _design(self, patterns: Array) -> Array:
+    def _design(self, patterns: Array, ignored: tuple[int, ...] = ()) -> Any:
+        """Every detector's basis; then, only if there are any, the rare words as sparse columns."""
         large = len(patterns) * self._starts[-1] > 10**7
-        design = np.empty((self._starts[-1], len(patterns)), np.float32 if large else float)
-        for basis, levels, start in zip(self._bases, self._levels, self._starts, strict=False):
-            design[start : start + basis.shape[1]] = basis.T[:, levels[patterns]]
+        design = np.zeros((self._starts[-1], len(patterns)), np.float32 if large else float)
+        words = []
+        for index, (basis, rare) in enumerate(zip(self._bases, self._rare_words, strict=True)):
+            levels = self._levels[index][patterns]
+            if index not in ignored:
+                design[self._starts[index] : self._starts[index + 1]] = basis.T[:, levels]
+            if rare.shape[1]:
+                words.append(rare[levels] * 0 if index in ignored else rare[levels])
+        if words:
+            return sparse.hstack([sparse.csr_array(design.T), *words], format="csr", dtype=float)
         return np.ascontiguousarray(design.T)
 
     def fit(self, sample: Sample, seed: int) -> Array:
         """For each freedom, the coefficients and then the intercept."""
-        design = self._design(sample.pattern)
+        design = self._design(sample.pattern, sample.ignored)
         model = LogisticRegression(solver="lbfgs", max_iter=300, warm_start=True)
+        # Thresholds lie among the highest negatives. Weighing negatives up fits that end best.
+        negatives, positives = (side.sum() for side in sample.masses)
+        tilt = np.clip(2 * MOST_TILT * positives / negatives, 1, MOST_TILT)
+        weight = sample.weight * np.where(sample.label, 1, tilt) / np.sqrt(tilt)
         path = []
         for freedom in self._freedoms:
             # scikit-learn 1.10 replaces C by its inverse.
             penalty = {"alpha": 1 / freedom} if "alpha" in model.get_params() else {"C": freedom}
-            model.set_params(**penalty).fit(design, sample.label, sample.weight)
-            path.append(np.r_[model.coef_[0], model.intercept_])
+            model.set_params(**penalty).fit(design, sample.label, weight)
+            path.append(np.r_[model.coef_[0], model.intercept_ + np.log(tilt)])
         return np.array(path)
 
     def log_odds(self, model: Array, patterns: Array) -> Array:
-        return np.asarray(model[:, :-1] @ self._design(patterns).T + model[:, -1:])
+        return np.asarray((self._design(patterns) @ model[:, :-1].T).T + model[:, -1:])
 
     def choose(self, losses: Array) -> Array:
         """An average over the freedoms that fit about as well; a few rows cannot pick just one."""
@@ -59,15 +81,19 @@ class AdditiveMember:
 
     def term(self, model: Array, settings: Array, scale: float) -> tuple[Term, float]:
         coefficients = settings @ model * scale
-        parts = np.split(coefficients[:-1], self._starts[1:-1])
-        tables = (basis @ part for basis, part in zip(self._bases, parts, strict=True))
+        blocks = [*self._bases, *self._rare_words]
+        parts = np.split(coefficients[:-1], np.cumsum([block.shape[1] for block in blocks[:-1]]))
+        points = [block @ part for block, part in zip(blocks, parts, strict=True)]
+        detectors = len(self._bases)
+        tables = map(np.add, points[:detectors], points[detectors:])
         return Additive(tuple(np.rint(t).astype(np.int64) for t in tables)), coefficients[-1]
 
 
 def additive_basis(detector: Detector, cases: Array, *, bends: bool) -> Array:
     """Shaped (levels, features). Bends are small beside the trend, so regularising straightens."""
     numbers = len(detector.values)
-    columns = indicators(detector, cases, most=200)
+    columns = indicators(detector, cases, most=DENSE_WORDS)
+    straight = len(columns) + 1
     if numbers == 2:
         columns.append(on_numbers(detector, np.array([-0.5, 0.5]), 0))
     elif numbers > 2:
@@ -83,6 +109,20 @@ def additive_basis(detector: Detector, cases: Array, *, bends: bool) -> Array:
     basis = np.array(columns).T
     share = cases / cases.sum()
     basis = basis - share @ basis
-    # Halfway to standardising: a rule that seldom fires may weigh more, but not without limit.
-    spread = np.sqrt(share @ basis**2 + 5 / cases.sum())
-    return np.asarray(basis / np.sqrt(2 * spread))
+    basis *= _stretch(share @ basis**2, cases.sum())
+    basis[:, straight:] *= BEND
+    return np.asarray(basis)
+
+
+def _rare_words(detector: Detector, cases: Array) -> Any:
+    """Shaped (levels, words): an indicator for each word that `additive_basis` leaves out."""
+    levels = np.sort(words_by_cases(detector, cases)[DENSE_WORDS:])
+    share = cases[levels] / cases.sum()
+    values = _stretch(share * (1 - share), cases.sum())
+    places = (levels.astype(np.int32), np.arange(len(levels), dtype=np.int32))
+    return sparse.csr_array((values, places), shape=(detector.size, len(levels)))
+
+
+def _stretch(variance: Array, cases: float) -> Array:
+    """Halfway to standardising: a rule that seldom fires may weigh more, but not without limit."""
+    return np.asarray(1 / np.sqrt(2 * np.sqrt(variance + 5 / cases)))

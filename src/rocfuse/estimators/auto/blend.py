@@ -14,14 +14,21 @@ from scipy.special import expit
 
 from rocfuse.common.arrays import Array, seeded
 from rocfuse.common.jobs import blocks, each
-from rocfuse.counts.patterns import PatternCounts
-from rocfuse.curve.sweep import Sweep
+from rocfuse.counts.patterns import PatternCounts, stacked
 from rocfuse.encoding.keys import distinct, find
 from rocfuse.estimators.auto.additive import FREEDOMS, AdditiveMember
 from rocfuse.estimators.auto.boosting import BoostingMember
 from rocfuse.estimators.auto.features import TreeFeatures
 from rocfuse.estimators.auto.forest import ForestMember
-from rocfuse.estimators.auto.samples import FOLDS, Fold, Member, Sample, make_folds, most_examples
+from rocfuse.estimators.auto.samples import (
+    FOLDS,
+    Fold,
+    Member,
+    Sample,
+    make_folds,
+    most_examples,
+    screened,
+)
 from rocfuse.estimators.estimate import Estimate, Options, Size
 from rocfuse.estimators.training import careful_threads
 from rocfuse.scorers.scorer import Lookup, Scorer, Term
@@ -31,6 +38,9 @@ TABULATED = 4096  # with no more possible patterns than this, the rule simply li
 EVENNESS = 8.0  # with few cases, the weights stay near the models' usual shares
 NEGLIGIBLE = 0.04  # a model with a smaller part of the weight is left out
 STRENGTHS = (math.inf, 1000, 300, 100, 30, 10, 3, 1, 0.3, 0.1)
+FEW_CASES = 40  # with no more of a rare class, detectors that are mere noise do real harm
+RARE = 0.1  # of the other class
+SIMPLER = 0.5  # nats of loss that the simpler model is forgiven
 LEAST_CASES = 2  # a pattern seen once is in the models already, and would only swell the rule
 
 Members = list[Member[Any]]
@@ -42,7 +52,10 @@ class Recipe:
     weights: Array
     intercept: float
     strength: float
-    out_of_fold: Sweep | None = None
+    out_of_fold: PatternCounts | None = None
+    loss: float = math.inf
+    screens: bool = False
+    """Whether it is the additive model alone, on detectors that show something on their own."""
 
 
 def estimate(counts: PatternCounts, options: Options) -> Estimate:
@@ -52,7 +65,8 @@ def estimate(counts: PatternCounts, options: Options) -> Estimate:
     rng = seeded(options.seed, "auto")
     with careful_threads():
         members = _members(patterns, options.size)
-        recipe = _recipe(members, counts, len(patterns), rng)
+        recipe = _best_recipe(members, counts, patterns, options, rng)
+        members = members[: len(recipe.weights)]
         smooth = _blend(members, recipe, patterns, rng)
     scorer = _with_counts(smooth, recipe.strength, patterns, options.size)
     return Estimate(scorer, _in_words(members, recipe, patterns), recipe.out_of_fold)
@@ -74,45 +88,84 @@ def _members(patterns: PatternCounts, size: Size) -> Members:
     ]
 
 
-def _recipe(
-    members: Members, counts: PatternCounts, patterns: int, rng: np.random.Generator
+def _best_recipe(
+    members: Members,
+    counts: PatternCounts,
+    patterns: PatternCounts,
+    options: Options,
+    rng: np.random.Generator,
 ) -> Recipe:
     if min(counts.totals) < FOLDS:  # too few of one class to hold any out
         usual = members[0].choose(np.zeros(len(FREEDOMS)))
         return Recipe(settings=[usual], weights=np.ones(1), intercept=0, strength=3)
-    folds = make_folds(counts, _folds_needed(min(counts.totals), patterns), rng)
+    folds = make_folds(counts, _folds_needed(patterns, options), rng)
+    recipe = _recipe(members, counts, folds, rng)
+    if min(counts.totals) > min(FEW_CASES, RARE * max(counts.totals)):
+        return recipe
+    if not screened(Sample.of(patterns.case_mass), patterns).ignored:
+        return recipe
+    # Each fold screens on its own training cases, so that the losses compare fairly.
+    narrower = [replace(fold, train=screened(fold.train, patterns)) for fold in folds]
+    sparse = _recipe(members[:1], counts, narrower, rng)
+    unscreened = _recipe(members[:1], counts, folds, rng)
+    if sparse.loss < min(unscreened.loss, recipe.loss + SIMPLER):
+        return replace(sparse, screens=True)
+    return recipe
+
+
+def _recipe(
+    members: Members, counts: PatternCounts, folds: list[Fold], rng: np.random.Generator
+) -> Recipe:
     test = Sample.pooled([fold.test for fold in folds])
     seen = np.hstack([fold.seen for fold in folds])
+    tested = _places_of_tests(folds)
     settings = []
-    log_odds = []
+    each_member = []
     for member, tried in zip(members, _out_of_fold(members, folds, rng), strict=True):
-        settings.append(member.choose(np.array([test.loss(row) for row in tried])))
-        log_odds.append(settings[-1] @ tried)
+        settings.append(member.choose(np.array([test.loss(row[tested]) for row in tried])))
+        each_member.append(settings[-1] @ tried)
+    log_odds = np.array(each_member)
     shares = np.array([member.share for member in members])
-    weights, intercept = _weights(np.array(log_odds), test, shares / shares.sum())
+    weights, intercept = _weights(log_odds[:, tested], test, shares / shares.sum())
     prior = weights @ log_odds + intercept
-    strength = _best_strength(prior, seen, test)
-    scores = _scaled(_shrunk(prior, seen, strength) - _prior_odds(counts))
+    strength = _best_strength(prior[tested], seen, test)
+    shrunk = _shrunk(prior, np.hstack([fold.held_seen for fold in folds]), strength)
+    held = stacked([fold.held for fold in folds])
     return Recipe(
         settings=settings,
         weights=weights,
         intercept=intercept,
         strength=strength,
-        out_of_fold=Sweep.of_masses(scores, *test.masses),
+        loss=test.loss(shrunk[tested]),
+        out_of_fold=held.with_scores(_scaled(shrunk - _prior_odds(counts))),
     )
 
 
-def _folds_needed(rarer_class: int, patterns: int) -> int:
+def _folds_needed(patterns: PatternCounts, options: Options) -> int:
     """A few weights do not need every case to judge them, and each fold costs a fit."""
-    if rarer_class > 10_000 or (patterns > 30_000 and rarer_class > 2000):
+    if options.every_fold:
+        return FOLDS
+    rarer_class = min(patterns.totals)
+    if rarer_class > 10_000 or (len(patterns) > 30_000 and rarer_class > 2000):
         return 1
-    return 2 if patterns > 4000 and rarer_class > 500 else FOLDS
+    return 2 if len(patterns) > 4000 and rarer_class > 500 else FOLDS
+
+
+def _places_of_tests(folds: list[Fold]) -> Array:
+    """Where each fold's test examples are among the held entries of all the folds."""
+    places = []
+    start = 0
+    for fold in folds:
+        patterns, first = np.unique(fold.held_pattern, return_index=True)
+        places.append(start + first[np.searchsorted(patterns, fold.test.pattern)])
+        start += len(fold.held)
+    return np.concatenate(places)
 
 
 def _out_of_fold(members: Members, folds: list[Fold], rng: np.random.Generator) -> list[Array]:
     def attempt(job: tuple[Member[Any], Fold, int]) -> Array:
         member, fold, seed = job
-        return member.log_odds(member.fit(fold.train, seed), fold.test.pattern)
+        return member.log_odds(member.fit(fold.train, seed), fold.held_pattern)
 
     jobs = [(member, fold, int(rng.integers(2**31))) for member in members for fold in folds]
     done = each(attempt, jobs, rows=200 * len(folds[0].train), title="Trying models")
@@ -166,6 +219,8 @@ def _blend(
     members: Members, recipe: Recipe, patterns: PatternCounts, rng: np.random.Generator
 ) -> Scorer:
     sample = Sample.of(patterns.case_mass).thinned(most_examples(patterns), rng)
+    if recipe.screens:
+        sample = screened(sample, patterns)
     seed = int(rng.integers(2**31))
 
     def term(place: int) -> tuple[Term, float]:
@@ -215,6 +270,8 @@ def _in_words(members: Members, recipe: Recipe, patterns: PatternCounts) -> str:
     model = f"a blend of {', '.join(parts)}" if len(parts) > 1 else members[shares.argmax()].name
     if np.count_nonzero(patterns.cases) > most_examples(patterns):
         model += f", trained on a sample of about {most_examples(patterns):,} patterns"
+    if recipe.screens:
+        model += ", on only the detectors that show something on their own"
     if math.isinf(recipe.strength):
         return model
     return f"each pattern's counts, shrunk (strength {recipe.strength:g}) towards {model}"

@@ -80,12 +80,16 @@ def _positions(detector: Detector, cases: Array) -> list[Array]:
     return columns
 
 
-def indicators(detector: Detector, cases: Array, most: int) -> list[Array]:
-    """For the commonest of the levels that are not numbers."""
+def words_by_cases(detector: Detector, cases: Array) -> Array:
+    """The levels that are not numbers and need an indicator, commonest first."""
     others = np.arange(len(detector.values), detector.size)
     if detector.size <= 2:
         others = others[: detector.size - 1]
-    commonest = np.sort(others[np.argsort(-cases[others], kind="stable")[:most]])
+    return others[np.argsort(-cases[others], kind="stable")]
+
+
+def indicators(detector: Detector, cases: Array, most: int) -> list[Array]:
+    commonest = np.sort(words_by_cases(detector, cases)[:most])
     return [(np.arange(detector.size) == level).astype(float) for level in commonest]
 
 

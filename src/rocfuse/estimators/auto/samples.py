@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol, TypeVar
 
 import numpy as np
+from scipy.special import xlogy
 
 from rocfuse.common.arrays import Array, sum_by
 from rocfuse.counts.patterns import PatternCounts
@@ -19,6 +20,9 @@ from rocfuse.scorers.scorer import Term
 FOLDS = 4
 MAX_EXAMPLES = 100_000
 MAX_CELLS = 50_000_000  # examples times detectors
+SCREEN_MARGIN = 2.0  # nats
+SELDOM = 0.9  # of the cases at one level
+INDEPENDENT_CUTS = 20  # a score's many cuts are worth about so many independent tries
 
 Model = TypeVar("Model")
 
@@ -30,6 +34,8 @@ class Sample:
     pattern: Array
     label: Array
     weight: Array
+    ignored: tuple[int, ...] = ()
+    """Detectors that the additive model is not to use."""
 
     @classmethod
     def of(cls, mass: Array) -> Sample:
@@ -63,7 +69,8 @@ class Sample:
             quota = min(sizes[label], max(most // 2, most - sizes[1 - label]))
             chance[own] = _inclusion(self.weight[own], quota)
         kept = rng.random(len(self)) < chance
-        return Sample(self.pattern[kept], self.label[kept], (self.weight / chance)[kept])
+        weight = (self.weight / chance)[kept]
+        return replace(self, pattern=self.pattern[kept], label=self.label[kept], weight=weight)
 
     def loss(self, log_odds: Array) -> float:
         """The total negative log likelihood."""
@@ -86,6 +93,10 @@ class Fold:
     test: Sample
     seen: Array
     """For each test example, its pattern's negatives and positives on the training side."""
+    held: PatternCounts
+    """All the cases on the test side, which `test` may only sample."""
+    held_pattern: Array
+    held_seen: Array
     groups: Array | None = None
     """Each test example's group, if they were kept apart."""
 
@@ -115,7 +126,17 @@ def make_folds(
             groups = groups_of(counts)[0][entries.pattern]
         rest = mass(counts.cases - cases)
         train = Sample.of(rest).thinned(most, rng)
-        made.append(Fold(train=train, test=test, seen=rest[:, test.pattern], groups=groups))
+        held_pattern = pattern[cases.any(axis=0)]
+        fold = Fold(
+            train=train,
+            test=test,
+            seen=rest[:, test.pattern],
+            held=counts.part(cases),
+            held_pattern=held_pattern,
+            held_seen=rest[:, held_pattern],
+            groups=groups,
+        )
+        made.append(fold)
     return made
 
 
@@ -140,3 +161,34 @@ class Member(Protocol[Model]):
 
 def only_the_best(losses: Array) -> Array:
     return np.asarray(np.arange(len(losses)) == losses.argmin(), float)
+
+
+def screened(sample: Sample, patterns: PatternCounts) -> Sample:
+    """Ignoring each detector that shows no more on its own than one of so many would by chance."""
+    by_chance = np.log(len(patterns.encoding)) + SCREEN_MARGIN
+    ignored = []
+    for index, size in enumerate(patterns.encoding.sizes):
+        levels = patterns.levels[index][sample.pattern]
+        totals = np.array([np.bincount(levels, side, size) for side in sample.masses])
+        # One that seldom fires has had no chance to show anything, and adds little noise.
+        seldom = totals.sum(axis=0).max() > SELDOM * totals.sum()
+        if not seldom and _evidence(totals) < by_chance:
+            ignored.append(index)
+    return (
+        sample
+        if len(ignored) == len(patterns.encoding)
+        else replace(sample, ignored=tuple(ignored))
+    )
+
+
+def _evidence(totals: Array) -> float:
+    """The log likelihood gained by the best cut or single level, less what trying them earns."""
+    whole = totals.sum(axis=1, keepdims=True)
+    inside = np.hstack([totals, np.cumsum(totals, axis=1)])
+
+    def likelihood(both: Array) -> Array:
+        both = np.maximum(both, 0)  # rounding can leave a trace below zero
+        return np.asarray(xlogy(both, both).sum(axis=0) - xlogy(both.sum(axis=0), both.sum(axis=0)))
+
+    gained = likelihood(inside) + likelihood(whole - inside) - likelihood(whole)
+    return float(gained.max() - np.log(np.clip(totals.shape[1] - 1, 1, INDEPENDENT_CUTS)))

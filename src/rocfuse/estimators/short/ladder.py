@@ -34,7 +34,8 @@ class Ladder:
         self._search = Search(candidates, max_terms)
         self._encoding = candidates.counts.encoding
         best = self._search.best(max_fpr)
-        while self._search.rates(best)[1] < min_tpr - 1e-6 and max_fpr < 0.95:
+        # A rule that is too loose can still be tightened; no rule at all cannot.
+        while (not best or self._search.rates(best)[1] < min_tpr - 1e-6) and max_fpr < 0.95:
             max_fpr = min(1.5 * max_fpr + 0.02, 0.95)
             best = self._search.best(max_fpr)
         widest = 1 if min_tpr else 3 * max_fpr + 0.01
@@ -45,16 +46,17 @@ class Ladder:
 
     def _walk(self, clauses: Clauses, widest: float, loosen: bool) -> Iterator[Clauses]:
         for _ in range(MAX_RUNGS):
-            options = list(self._neighbours(clauses, loosen))
+            # Dropping the last clause would skip every stricter rule, so it is never a step.
+            options = list(filter(None, map(self._simplified, self._neighbours(clauses, loosen))))
             now = self._search.rates(clauses)
             if not options or (loosen and now[0] > widest):
                 return
             fpr, tpr = np.abs([self._search.rates(option) - now for option in options]).T
-            clauses = self._simplified(options[_best_step(fpr, tpr, loosen)])
+            clauses = options[_best_step(fpr, tpr, loosen)]
             yield clauses
 
     def _simplified(self, clauses: Clauses) -> Clauses:
-        """The same rule, without conditions and clauses that others make needless."""
+        """The same rule, without impossible clauses, nor parts that others make needless."""
 
         def implies(a: int, b: int) -> bool:
             return self._conditions[a].implies(self._conditions[b])
@@ -62,7 +64,15 @@ class Ladder:
         def covers(wide: Clause, narrow: Clause) -> bool:
             return all(any(implies(a, b) for a in narrow) for b in wide)
 
-        return _needed([_needed(clause, implies) for clause in clauses], covers)
+        possible = filter(self._possible, clauses)
+        return _needed([_needed(clause, implies) for clause in possible], covers)
+
+    def _possible(self, clause: Clause) -> bool:
+        """Whether each detector has a level that meets all the clause's conditions on it."""
+        open_levels: dict[int, Array] = {}
+        for found in (self._conditions[index] for index in clause):
+            open_levels[found.detector] = found.levels & open_levels.get(found.detector, True)
+        return all(levels.any() for levels in open_levels.values())
 
     def _neighbours(self, clauses: Clauses, loosen: bool) -> Iterator[Clauses]:
         room = size(clauses) < self._search.max_terms and len(self._conditions) > 0

@@ -1,0 +1,128 @@
+"""The best rule that a fit gives for an aim: its order, its threshold, and what to say of them."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from rocfuse.certificate.aim import Aim
+from rocfuse.certificate.bounds import allowed_errors, shared_confidences
+from rocfuse.certificate.thresholds import Cut
+from rocfuse.common.errors import check_share, option
+from rocfuse.common.wording import percent
+from rocfuse.curve.sweep import Sweep
+from rocfuse.fitting.fitted import Fit
+from rocfuse.fitting.packing import Room, expected_detection, packings
+from rocfuse.fitting.sides import Sides
+from rocfuse.rule.decision import Decision
+from rocfuse.rule.record import Record
+from rocfuse.rule.text import condition, join, rule_text
+
+NOTABLE_GAIN = 0.01
+MOST_NAMED = 12  # detectors
+
+
+def best_rule(fit: Fit, aim: Aim, confidence: float | None, randomize: bool) -> Record:
+    chosen, cut = best_cut(fit, aim, confidence, randomize)
+    decision = Decision.at(chosen.ranking, cut)
+    record = chosen.written(decision, rule_text(decision, chosen.fitting), aim, cut)
+    notes = list(record.notes)
+    if chosen is not fit:
+        notes += _passed_over(decision, fit)
+    if aim.budget and not randomize and cut.fpr < aim.budget / 2:
+        coins = fit.cut(aim, confidence, randomize=True)
+        if coins.tpr - cut.tpr >= NOTABLE_GAIN:
+            notes.append(
+                "Most of the budget is unspent, because the next cases are tied and too many to "
+                f"fit. With {option('randomize', True)}, the rule would detect "
+                f"{percent(coins.tpr)} at {percent(coins.fpr)} on those rows."
+            )
+    return replace(record, notes=tuple(notes))
+
+
+def best_cut(fit: Fit, aim: Aim, confidence: float | None, randomize: bool) -> tuple[Fit, Cut]:
+    """A deterministic rule within a budget gets an order planned for that budget."""
+    if confidence is not None:
+        confidence = check_share("confidence", confidence, ends=False)
+    nothing_unseen = fit.sides.held is None and fit.estimate.out_of_fold is None
+    if not aim.budget or randomize or nothing_unseen:
+        return fit, fit.cut(aim, confidence, randomize)
+    shares = None
+    if confidence is not None:
+        shares = shared_confidences(fit.sides.deciding_negatives, aim.budget, confidence)
+    orders = _orders(fit, aim.budget, confidence, shares)
+    if len(orders) == 1:
+        return orders[0], orders[0].cut(aim, confidence, randomize=False)
+    assert shares is not None and confidence is not None
+    tried = [
+        (each, each.cut(aim, share, False)) for each, share in zip(orders, shares, strict=True)
+    ]
+    # Each bound holds for both orders at once, so also for the one that is chosen.
+    chosen, cut = max(tried, key=lambda pair: pair[1].tpr + _fitting_detection(*pair))
+    assert cut.certificate is not None
+    return chosen, replace(cut, certificate=replace(cut.certificate, confidence=confidence))
+
+
+def likely_detection(sides: Sides, budget: float, fitting: int) -> Callable[[Sweep], float]:
+    """From a sweep with so many fitting negatives, what the rule would detect on this split.
+
+    It is the certified rule at the planned confidence, or where there is none, the measured one.
+    """
+    deciding = sides.deciding_negatives
+    allowed = -1
+    if budget and (sides.held is not None or sides.cross_validated):
+        allowed = allowed_errors(deciding, budget, sides.plan_confidence)
+    if allowed < 0:
+        allowed = min(math.floor(budget * deciding), deciding - 1)
+    room = Room(allowed=allowed, deciding=deciding, fitting=fitting)
+    return partial(expected_detection, room=room)
+
+
+def _orders(
+    fit: Fit, budget: float, confidence: float | None, shares: tuple[float, float] | None
+) -> list[Fit]:
+    deciding = fit.sides.deciding_negatives
+
+    def allowed(sure: float | None) -> int:
+        if sure is None:
+            return math.floor(budget * deciding)
+        return allowed_errors(deciding, budget, sure)
+
+    room = Room(
+        allowed=allowed(confidence),
+        deciding=deciding,
+        fitting=fit.fitting.totals[0],
+        shared=shares and (allowed(shares[0]), allowed(shares[1])),
+    )
+    if not 0 <= room.allowed < deciding:
+        return [fit]
+    planned = packings(fit.fitting.merged(), fit.every_folded, fit.estimate.scorer, room)
+    return list(map(fit.with_moves, planned)) or [fit]
+
+
+def _fitting_detection(fit: Fit, cut: Cut) -> float:
+    sweep = fit.fitting_sweep()
+    return float(sweep.tpr[(sweep.scores > cut.score).sum()])
+
+
+def _passed_over(decision: Decision, plain: Fit) -> list[str]:
+    """A note on the quiet pattern with the most positives, of those that outrank an alarm."""
+    patterns = plain.fitting.merged()
+    alarms = decision.probability_of(decision.ranking.score_entries(patterns)) > 0
+    scores = plain.ranking.score_entries(patterns)
+    skipped = np.flatnonzero(~alarms & (scores > scores[alarms].min(initial=scores.max())))
+    if not len(skipped):
+        return []
+    largest = skipped[patterns.mass[1, skipped].argmax()]
+    fpr, tpr = map(percent, patterns.mass[:, largest] / patterns.mass.sum(axis=1))
+    note = (
+        "To fill the budget, the rule passes over some patterns that rank above others that alarm. "
+        f"The largest holds {tpr} of the fitting positives and {fpr} of the negatives"
+    )
+    if len(patterns.encoding) > MOST_NAMED:
+        return [f"{note}."]
+    pairs = zip(patterns.encoding, patterns.levels[:, largest], strict=True)
+    parts = [condition(d, np.arange(d.size) == level) for d, level in pairs if d.size > 1]
+    return [f"{note}: {join('AND', parts).text}."]
