@@ -52,7 +52,14 @@ class Ladder:
             if not options or (loosen and now[0] > widest):
                 return
             fpr, tpr = np.abs([self._search.rates(option) - now for option in options]).T
-            clauses = options[_best_step(fpr, tpr, loosen)]
+            step = options[_best_step(fpr, tpr, loosen)]
+            if not loosen and len(step) < len(clauses):
+                # Narrow that clause first: to drop it at once leaves a gap with no rule in it.
+                kept = set(step)
+                gentler = np.flatnonzero([kept < set(option) for option in options])
+                if len(gentler):
+                    step = options[gentler[_best_step(fpr[gentler], tpr[gentler], loosen)]]
+            clauses = step
             yield clauses
 
     def _simplified(self, clauses: Clauses) -> Clauses:
