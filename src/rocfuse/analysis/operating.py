@@ -85,12 +85,14 @@ def best_record(curve: Roc, aim: Aim, confidence: float | None, randomize: bool)
     aim = aim.at(curve.prevalence)
     aim.check_randomize(randomize)
     confidence = check_share("confidence", confidence, ends=False)
-    grouped = False
+    grouped = timed = False
     if isinstance(curve.origin, RankedRows):
         scored = curve.origin.scored()
         check_groups_known(curve.origin.labelling, scored)
         grouped = scored.grouped
-    cut = aim.certified_cut(HeldOut(sweep=curve.sweep, grouped=grouped), confidence, randomize)
+        timed = curve.origin.held_out and curve.origin.labelling.has("time")
+    evidence = HeldOut(sweep=curve.sweep, grouped=grouped, timed=timed)
+    cut = aim.certified_cut(evidence, confidence, randomize)
     made = curve.origin.make_certified(cut)
     if useless := aim.why_useless(cut.fpr, cut.tpr, made.decision.randomized):
         warn(useless)

@@ -60,6 +60,8 @@ class RankedRows:
     labelling: Labelling
     method: str
     name: str = "combination"
+    held_out: bool = False
+    """Whether these are the combination's own held-out rows."""
 
     def thresholds(self, scores: Array) -> Array:
         return scores / self.ranking.scorer.scale

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rocfuse.analysis.origins import JointHull, Made, Origin, RawScore
+from rocfuse.analysis.origins import JointHull, Made, Origin, RankedRows, RawScore
 from rocfuse.certificate.aim import Aim
 from rocfuse.certificate.thresholds import Cut
 from rocfuse.common.arrays import Array, sum_by
@@ -56,7 +56,8 @@ class Roc:
     def record(self, made: Made, aim: Aim | None, cut: Cut) -> Record:
         rows = self.rows
         if rows == "new":
-            rows = "held-out" if cut.certificate else "fitting"
+            held_out = isinstance(self.origin, RankedRows) and self.origin.held_out
+            rows = "held-out" if held_out or cut.certificate else "fitting"
         return Record(
             decision=made.decision,
             text=made.text,

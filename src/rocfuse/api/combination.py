@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping
 from copy import copy
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -92,7 +93,7 @@ class Combination:
             )
         check_both_classes(*scored.counts.totals, "The held-out side")
         kind = "cross-validated" if self._sides.held is None else "new"
-        origin = self._origin(partial(copy, scored))
+        origin = replace(self._origin(partial(copy, scored)), held_out=kind == "new")
         return Curve(Roc(scored.sweep(), origin, kind, self._sides.prevalence))
 
     def evaluate(

@@ -45,6 +45,7 @@ class Selection:
         counts = sides.resamplable()
         shipped = likely_detection(sides, self.max_fpr, counts.totals[0])
         found = select(counts, self.max_fpr, costs, sides.seed, shipped)
+        self._certifiable = sides.can_certify(self.max_fpr)
         self.gains = found.gains
         self.subsets = found.subsets
         self.detectors = list(found.suggested.detectors)
@@ -88,9 +89,11 @@ class Selection:
         caption = (
             f"Detection at {percent(self.max_fpr)} false alarms, cross-validated on the fitting "
             'rows. Under "its rule" is what the shipped rule is likely to detect, after ties and '
-            "the certificate's margin. The search flatters the subsets that it picks; only a "
+            "any certificate's margin. The search flatters the subsets that it picks; only a "
             "rule's certificate is a guarantee."
         )
+        if not self._certifiable:
+            caption += " These rows cannot certify this budget, so that rule has no guarantee."
         cost = "price" if self._priced else "size"
         parts = [
             fill(caption, 96),

@@ -13,11 +13,12 @@ from rocfuse.certificate.thresholds import Cut
 from rocfuse.common.errors import check_share, option
 from rocfuse.common.wording import percent
 from rocfuse.curve.sweep import Sweep
+from rocfuse.encoding.keys import find
 from rocfuse.fitting.fitted import Fit
 from rocfuse.fitting.packing import Room, expected_detection, packings
 from rocfuse.fitting.sides import Sides
 from rocfuse.rule.decision import Decision
-from rocfuse.rule.record import Record
+from rocfuse.rule.record import PASSES_OVER, Record
 from rocfuse.rule.text import condition, join, rule_text
 
 NOTABLE_GAIN = 0.01
@@ -29,8 +30,12 @@ def best_rule(fit: Fit, aim: Aim, confidence: float | None, randomize: bool) -> 
     decision = Decision.at(chosen.ranking, cut)
     record = chosen.written(decision, rule_text(decision, chosen.fitting), aim, cut)
     notes = list(record.notes)
-    if chosen is not fit:
-        notes += _passed_over(decision, fit)
+    if chosen is not fit and (passed_over := _passed_over(decision, fit)):
+        notes += passed_over
+        first, *table = record.text.split("\n")
+        if table:  # the text is a threshold, which the exceptions would belie
+            first += ", with some common patterns moved to fit the budget"
+            record = replace(record, text="\n".join([first, *table]))
     if aim.budget and not randomize and cut.fpr < aim.budget / 2:
         coins = fit.cut(aim, confidence, randomize=True)
         if coins.tpr - cut.tpr >= NOTABLE_GAIN:
@@ -66,16 +71,11 @@ def best_cut(fit: Fit, aim: Aim, confidence: float | None, randomize: bool) -> t
 
 
 def likely_detection(sides: Sides, budget: float, fitting: int) -> Callable[[Sweep], float]:
-    """From a sweep with so many fitting negatives, what the rule would detect on this split.
-
-    It is the certified rule at the planned confidence, or where there is none, the measured one.
-    """
+    """From a sweep with so many fitting negatives, what the rule would detect on this split."""
     deciding = sides.deciding_negatives
-    allowed = -1
-    if budget and (sides.held is not None or sides.cross_validated):
+    allowed = min(math.floor(budget * deciding), deciding - 1)
+    if sides.can_certify(budget):
         allowed = allowed_errors(deciding, budget, sides.plan_confidence)
-    if allowed < 0:
-        allowed = min(math.floor(budget * deciding), deciding - 1)
     room = Room(allowed=allowed, deciding=deciding, fitting=fitting)
     return partial(expected_detection, room=room)
 
@@ -98,7 +98,14 @@ def _orders(
     )
     if not 0 <= room.allowed < deciding:
         return [fit]
-    planned = packings(fit.fitting.merged(), fit.every_folded, fit.estimate.scorer, room)
+    patterns = fit.fitting.merged()
+    movable = np.ones(len(patterns), bool)
+    if fit.sides.held is None:
+        # These rows are the evidence too, so a pattern that was merely lucky in them must stay put.
+        if not len(fit.steady):
+            return [fit]
+        movable = find(fit.steady, patterns.keys) >= 0
+    planned = packings(patterns, movable, fit.every_folded, fit.estimate.scorer, room)
     return list(map(fit.with_moves, planned)) or [fit]
 
 
@@ -118,8 +125,7 @@ def _passed_over(decision: Decision, plain: Fit) -> list[str]:
     largest = skipped[patterns.mass[1, skipped].argmax()]
     fpr, tpr = map(percent, patterns.mass[:, largest] / patterns.mass.sum(axis=1))
     note = (
-        "To fill the budget, the rule passes over some patterns that rank above others that alarm. "
-        f"The largest holds {tpr} of the fitting positives and {fpr} of the negatives"
+        f"{PASSES_OVER} The largest holds {tpr} of the fitting positives and {fpr} of the negatives"
     )
     if len(patterns.encoding) > MOST_NAMED:
         return [f"{note}."]

@@ -21,7 +21,7 @@ from rocfuse.counts.split import one_case_per_group
 from rocfuse.curve.sweep import Sweep
 from rocfuse.encoding.keys import find
 from rocfuse.estimators.estimate import Estimate, Options, estimator_named
-from rocfuse.fitting.folding import FOLDS, cautious_sweep, cross_scored, with_ties_whole
+from rocfuse.fitting.folding import FOLDS, cautious_sweep, cross_scored, steady_patterns
 from rocfuse.fitting.sides import Sides
 from rocfuse.ingest.new_rows import same_rows
 from rocfuse.rule.decision import Decision
@@ -78,19 +78,30 @@ class Fit:
         return None if self.held is None else self.held.sweep()
 
     @cached_property
-    def folded(self) -> PatternCounts | None:
-        """Independent fitting cases with their out-of-fold scores, if the estimate has any."""
-        if self.estimate.out_of_fold is None:
-            return None
-        return one_case_per_group(self.every_folded, self.sides.seed)
+    def steady(self) -> Array:
+        """The keys of the patterns whose rank is the same in every fold."""
+        assert self.estimate.out_of_fold is not None
+        cases = one_case_per_group(self.estimate.out_of_fold, self.sides.seed)
+        return steady_patterns(cases, self.ranking.score_entries(cases))
 
     @cached_property
     def every_folded(self) -> PatternCounts:
-        """All the cases that `folded` is drawn from; or, failing that, at their final scores."""
+        """The fitting cases with their out-of-fold scores; failing those, with their final ones."""
         folded = self.estimate.out_of_fold
         if folded is None:
             return self.fitting.with_scores(self.ranking.score_entries(self.fitting))
-        return with_ties_whole(folded, self.ranking.score_entries(folded))
+        scores = folded.tags["score"].copy()
+        if len(self.steady):
+            whole = np.flatnonzero(find(self.steady, folded.keys) >= 0)
+            scores[whole] = self.ranking.score_entries(folded.entries(whole))
+        return folded.with_scores(scores)
+
+    @cached_property
+    def folded(self) -> PatternCounts | None:
+        """The independent ones among those, if they are out of fold."""
+        if self.estimate.out_of_fold is None:
+            return None
+        return one_case_per_group(self.every_folded, self.sides.seed)
 
     @cached_property
     def _cautious_sweep(self) -> Sweep | None:
@@ -137,13 +148,13 @@ class Fit:
     def evidence(self) -> Evidence:
         sides = self.sides
         grouped = sides.labelling.has("group")
+        check_counted(all(part.evenly_weighted for part in sides.parts))
         if sides.held is None and not sides.cross_validated:
             raise RocfuseError(
                 "Cannot certify a rule when no rows are held out from fitting. Hold some out with "
                 f"{option('holdout', 'auto')}, use {option('holdout', 'cv')} for an approximate "
                 f"guarantee, or {without_guarantee()}."
             )
-        check_counted(all(part.evenly_weighted for part in sides.parts))
         if self.held_sweep is None:
             assert self._cautious_sweep is not None
             return CrossValidated(sweep=self._cautious_sweep, grouped=grouped, seed=sides.seed)

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from rocfuse.common.arrays import Array, seeded, sum_by
+from rocfuse.common.arrays import Array, running_total, seeded, sum_by
 from rocfuse.common.errors import RocfuseError, option
 from rocfuse.common.jobs import tracked
 from rocfuse.counts.patterns import PatternCounts, stacked
@@ -17,8 +17,8 @@ from rocfuse.encoding.keys import distinct
 
 FOLDS = 4
 LEAST_CASES = 5  # of each class
-TIE_CASES = 3
-TIE_SHARE = 0.1
+STEADY_CASES = 5
+STEADY_OVERLAP = 1.0  # other cases among a pattern's scores, for each of its own
 
 Learner: TypeAlias = Callable[[PatternCounts, PatternCounts], Array]
 """Learns from the first cases, and scores the entries of the second."""
@@ -62,21 +62,26 @@ def aligned(scores: Array, own: Sweep, final: Sweep) -> Array:
     return np.asarray(final.scores[np.searchsorted(alarm_rates(final)[1:-1], middle)])
 
 
-def with_ties_whole(folded: PatternCounts, final: Array) -> PatternCounts:
-    """The common patterns at their `final` scores, which is how the rule will treat them.
+def steady_patterns(folded: PatternCounts, final: Array) -> Array:
+    """The keys of the common patterns that have about the same rank in every fold and `final`ly.
 
-    The folds' models give one pattern slightly different scores. That splits a tie which the rule
-    cannot split. A pattern matters if it is a fair part of the errors made on reaching it, and it
-    is then too common for one row to have moved it.
+    The folds' models give one pattern slightly different scores, which splits a tie that the rule
+    cannot split. A steady pattern owes its rank to no one fold's rows, so it may be judged whole,
+    at its final score. Any other may owe it to luck, which only its out-of-fold scores reveal.
     """
     keys, pattern = distinct(folded.keys)
-    score = np.zeros(len(keys), np.int64)
-    score[pattern] = final
-    common = np.zeros(len(keys), bool)
-    for cases, order in zip(folded.cases, (np.argsort(-score), np.argsort(score)), strict=True):
-        own = sum_by(pattern, cases, len(keys))[order]
-        common[order] |= own >= np.maximum(TIE_CASES, TIE_SHARE * np.cumsum(own))
-    return folded.with_scores(np.where(common[pattern], final, folded.tags["score"]))
+    scores = folded.tags["score"]
+    cases = folded.cases.sum(axis=0)
+    lowest = np.full(len(keys), np.iinfo(np.int64).max)
+    highest = np.full(len(keys), np.iinfo(np.int64).min)
+    np.minimum.at(lowest, pattern, np.minimum(scores, final))
+    np.maximum.at(highest, pattern, np.maximum(scores, final))
+    order = np.argsort(scores)
+    below = running_total(cases[order])
+    ends = np.searchsorted(scores[order], lowest), np.searchsorted(scores[order], highest, "right")
+    own = sum_by(pattern, cases, len(keys))
+    others = below[ends[1]] - below[ends[0]] - own
+    return np.asarray(keys[(own >= STEADY_CASES) & (others <= STEADY_OVERLAP * own)])
 
 
 def cautious_sweep(folded: PatternCounts, final: Array) -> Sweep:

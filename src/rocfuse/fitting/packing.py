@@ -97,14 +97,14 @@ class _Order:
 
 
 def packings(
-    patterns: PatternCounts, unseen: PatternCounts, scorer: Scorer, room: Room
+    patterns: PatternCounts, movable: Array, unseen: PatternCounts, scorer: Scorer, room: Room
 ) -> list[Lookup]:
     """For one order or two, the new scores of the patterns that move. Often none does.
 
-    `patterns` are the merged fitting cases. `unseen` are the same cases, or some of them, with
-    their out-of-fold scores if they have any.
+    `patterns` are the merged fitting cases, and `movable` marks those that may move. `unseen` are
+    the same cases, or some of them, with their out-of-fold scores if they have any.
     """
-    items = _items(patterns, unseen, scorer, room)
+    items = _items(patterns, movable, unseen, scorer, room)
     if items is None:
         return []
     best = _best_order(items, room)
@@ -139,7 +139,7 @@ def _moves(order: _Order, items: _Items, patterns: PatternCounts) -> Lookup:
 
 
 def _items(
-    patterns: PatternCounts, unseen: PatternCounts, scorer: Scorer, room: Room
+    patterns: PatternCounts, movable: Array, unseen: PatternCounts, scorer: Scorer, room: Room
 ) -> _Items | None:
     from scipy.special import expit
 
@@ -151,7 +151,7 @@ def _items(
         share = (mass[1] + worth * expit(scores / scorer.scale + prior_odds)) / (cases + worth)
         return np.array([cases * (1 - share), cases * share])
 
-    often = np.flatnonzero(patterns.cases.sum(axis=0) >= LEAST_CASES)
+    often = np.flatnonzero(movable & (patterns.cases.sum(axis=0) >= LEAST_CASES))
     scores = scorer.score(patterns.keys[often], patterns.encoding)
     mass = expected(patterns.case_mass[:, often], scores, MODEL_WORTH)
     heavy = np.flatnonzero(mass[0] >= LEAST_PART * room.size)

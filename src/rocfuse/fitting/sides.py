@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from rocfuse.certificate.bounds import cases_needed
 from rocfuse.common.arrays import Array, seeded
 from rocfuse.common.errors import RocfuseError, option, warn
 from rocfuse.counts.patterns import PatternCounts
@@ -92,6 +93,12 @@ class Sides:
             return self.held.totals[0]
         return independent_totals(self.exact if self.held is None else self.held)[0]
 
+    def can_certify(self, budget: float) -> bool:
+        """At the planned confidence."""
+        if not budget or (self.held is None and not self.cross_validated):
+            return False
+        return self.deciding_negatives >= cases_needed(budget, self.plan_confidence)
+
     def held_levels(self, ranking: Ranking) -> list[Array]:
         """Each detector's levels over the cases that `scored` gives, with their weights."""
         if not isinstance(self.held, PatternCounts):
@@ -106,6 +113,8 @@ class Sides:
         counts = self._certifying if isinstance(self.held, PatternCounts) else self.exact
         if "baseline" not in counts.tags:
             return None
+        if self.held is None:  # with groups, these too are averages over groups
+            counts = one_case_per_group(counts, self.seed)
         mass = counts.rate_mass
         fpr, tpr = (side @ counts.tags["baseline"] / (side.sum() or math.nan) for side in mass)
         return float(fpr), float(tpr)

@@ -188,7 +188,9 @@ def certified_on(record: Record, rows: Any, confidence: float, **roles: Any) -> 
     if record.aim and record.aim.budget:
         _warn_if_over(record.aim.budget, bounds)
     fpr, tpr = (cases @ chance / scored.counts.totals).tolist()
-    notes = (GROUP_AVERAGES,) if scored.grouped else ()
+    notes = record.passing_over
+    if scored.grouped:
+        notes += (GROUP_AVERAGES,)
     return replace(record, fpr=fpr, tpr=tpr, measured_on="new", certificate=bounds, notes=notes)
 
 

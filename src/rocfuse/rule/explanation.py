@@ -1,11 +1,12 @@
 """Which detectors pushed one row over the threshold."""
 
 from dataclasses import dataclass
+from textwrap import fill
 
 import numpy as np
 
 from rocfuse.common.arrays import Array
-from rocfuse.common.wording import table
+from rocfuse.common.wording import printable, table
 from rocfuse.rule.record import Record
 from rocfuse.rule.text import typical_level
 from rocfuse.scorers.ranking import Ranking
@@ -23,12 +24,14 @@ class Explanation:
             negative's, largest first. For a combination the unit is the log likelihood ratio.
         needed: How large that gap must be for an alarm. Infinite if the rule never alarms.
         values: What each detector said, as text.
+        caution: Why the pushes may not be evidence, if the rule moved patterns to fit its budget.
     """
 
     alarm_probability: float
     pushes: dict[str, float]
     needed: float
     values: dict[str, str]
+    caution: str = ""
 
     def __str__(self) -> str:
         if self.alarm_probability == 0:
@@ -38,11 +41,12 @@ class Explanation:
         else:
             verdict = f"Alarm with probability {self.alarm_probability:.3g}"
         rows = [[n, self.values[n], f"{push:+.3g}"] for n, push in self.pushes.items() if push]
-        return (
+        text = (
             f"{verdict}: this row scores {sum(self.pushes.values()):+.3g} against a typical "
             f"negative, and an alarm takes {self.needed:+.3g}.\n"
             + table(["detector", "value", "push"], rows)
         )
+        return f"{text}\n{fill(printable(self.caution), 96)}" if self.caution else text
 
 
 def explain(record: Record, levels: Array, values: list[str]) -> Explanation:
@@ -55,11 +59,16 @@ def explain(record: Record, levels: Array, values: list[str]) -> Explanation:
     pushes = _shapley_values(ranking, typical, levels)
     largest_first = np.argsort(-pushes, kind="stable")
     start = int(ranking.score(typical[:, None])[0])
+    caution = "".join(
+        f"{note} Such a pattern is scored by its size, so its pushes are not evidence."
+        for note in record.passing_over
+    )
     return Explanation(
         alarm_probability=float(decision.probability(levels[:, None])[0]),
         pushes={names[index]: float(pushes[index] / scale) for index in largest_first},
         needed=(decision.steps[0][0] - start) / scale if decision.steps else np.inf,
         values=dict(zip(names, values, strict=True)),
+        caution=caution,
     )
 
 

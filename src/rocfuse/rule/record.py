@@ -27,6 +27,9 @@ SOURCES = {
     "new": "On new rows (unseen in making the rule)",
     "known": "Exactly, from the known probabilities",
 }
+PASSES_OVER = (
+    "To fill the budget, the rule passes over some patterns that rank above others that alarm."
+)
 GROUP_AVERAGES = "These rates are averages over groups, in which a large group counts as one."
 
 
@@ -45,6 +48,11 @@ class Record:
     method: str
     seed: int = 0
     notes: tuple[str, ...] = ()
+
+    @property
+    def passing_over(self) -> tuple[str, ...]:
+        """The note on patterns moved for the budget, if any. It stays true on any other rows."""
+        return tuple(note for note in self.notes if note.startswith(PASSES_OVER))
 
     def summary(self) -> Document:
         """The part that people and their programs read."""
