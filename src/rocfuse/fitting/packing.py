@@ -34,7 +34,7 @@ SURE = 0.03  # a chance this near to 0 or 1 is no gamble
 DRAWS = 2000
 PREMIUM = 0.02  # the share of detection paid for a reserve, since the plan's own odds are rough
 CHEAP_RESERVE = 10  # with so many false alarms allowed, giving up one costs little
-LEAST_GAINS = (0.005, 0.03)  # relative; without one, the order by likelihood ratio stays
+LEAST_GAIN = 0.005  # relative; without one, the order by likelihood ratio stays
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -194,7 +194,7 @@ def _best_order(items: _Items, room: Room, start: _Order | None = None, fixed: i
     order = start or _Order(np.arange(len(items.scores)))
     common = [item for item in np.flatnonzero(items.pattern >= 0).tolist() if item != fixed]
     # With few negatives, a small gain is more likely a fluke of theirs.
-    least_gain = np.clip(0.15 / math.sqrt(room.size), *LEAST_GAINS)
+    least_gain = max(LEAST_GAIN, 0.15 / math.sqrt(room.size))
     while common:
         now = items.positives[order.items] @ passes(np.cumsum(items.negatives[order.items]))
         worth = {item: _worth_by_place(items, order.without(item), item, passes) for item in common}
