@@ -31,7 +31,6 @@ bench: $(VENV)/installed-bench
 
 accuracy: $(VENV)/installed-bench
 	$(BIN)/python benchmarks/accuracy.py
-	$(BIN)/python benchmarks/holdout_cost.py
 	$(BIN)/python benchmarks/shipped.py
 	$(BIN)/python benchmarks/guarantee.py
 	$(BIN)/python benchmarks/few_labels.py

@@ -43,6 +43,13 @@ def random_world(rng: np.random.Generator, *, detectors: int, kinds: int = 1) ->
     return World(patterns, h0=mixture(false_alarms), h1=mixture(hits))
 
 
+def weak_world(detectors: int) -> World:
+    """Each verdict is little better than a coin, so the best-looking patterns are mostly lucky."""
+    patterns = every_pattern(detectors)
+    h0, h1 = (np.where(patterns, rate, 1 - rate).prod(axis=1) for rate in (0.45, 0.55))
+    return World(patterns, h0=h0, h1=h1)
+
+
 def by_chance(trials: int) -> str:
     """Says what share of failures a valid bound exceeds only once in 500 runs."""
     share = binom.isf(0.002, trials, 1 - CONFIDENCE) / trials

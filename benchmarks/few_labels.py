@@ -10,7 +10,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from distributions import World, by_chance, random_world
+from distributions import World, by_chance, random_world, weak_world
 from tables import holdout, parser_for, print_header, print_row
 
 import rocfuse
@@ -56,18 +56,18 @@ def main() -> None:
 
     designs, rng = np.random.default_rng(options.seed).spawn(2)
     means = {}
-    for detectors in (14, 4):
-        world = random_world(designs, detectors=detectors)
+    worlds = {f"{size} verdicts": random_world(designs, detectors=size) for size in (14, 4)}
+    for name, world in (worlds | {"6 weak verdicts": weak_world(6)}).items():
         tables = [cases(world, rng) for _ in range(options.trials)]
         for held in options.holdouts:
             outcomes = pd.DataFrame(
                 outcome(world, table, held, options.estimator) for table in tables
             )
-            means[detectors, held] = outcomes.mean()
+            means[name, held] = outcomes.mean()
     print(by_chance(options.trials))
-    print_header("verdicts", "holdout", *outcomes.columns)
-    for (detectors, held), figures in means.items():
-        print_row(detectors, held, *(f"{figure:.1%}" for figure in figures))
+    print_header("detectors", "holdout", *outcomes.columns)
+    for (name, held), figures in means.items():
+        print_row(name, held, *(f"{figure:.1%}" for figure in figures))
 
 
 if __name__ == "__main__":

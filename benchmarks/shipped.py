@@ -98,7 +98,7 @@ def report(runs: pd.DataFrame) -> None:
 def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("--only", nargs="+", metavar="TABLE")
-    parser.add_argument("--holdouts", nargs="+", type=holdout, default=["auto"])
+    parser.add_argument("--holdouts", nargs="+", type=holdout, default=["auto", "cv"])
     options = parser.parse_args()
     warnings.simplefilter("ignore", rocfuse.RocfuseWarning)
 

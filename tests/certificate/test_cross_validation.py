@@ -9,7 +9,7 @@ from scipy.stats import norm
 
 import rocfuse
 from rocfuse.sklearn import NeymanPearsonClassifier
-from tests.worlds import counted_table, mixed_table, patterns, tolerated, verdict_table
+from tests.worlds import columns, counted_table, mixed_table, patterns, tolerated, verdict_table
 
 QUANTILES = norm.ppf((np.arange(5000) + 0.5) / 5000)
 APPROXIMATE_RISK = 0.08
@@ -48,6 +48,36 @@ def test_the_bounds_of_every_aim_hold_about_as_often_as_they_say_under_heavy_tie
             alarm = rule.alarm_probability(patterns(3))
             own += alarm @ h0 > rule.certificate.fpr_upper, alarm @ h1 < rule.certificate.tpr_lower
     assert failures.max() <= tolerated(trials, APPROXIMATE_RISK)
+
+
+@pytest.mark.filterwarnings('ignore:Only "never alarm" fits')
+@pytest.mark.parametrize(("detectors", "cases", "copies"), [(6, 400, 1), (10, 120, 5)])
+def test_lucky_patterns_of_weak_verdicts_do_not_break_the_bounds(detectors, cases, copies):
+    """Each pattern has a dozen rows, or one group's copies: enough to look common by luck."""
+    rng = np.random.default_rng(0)
+    trials = 60
+    grid = patterns(detectors)
+    h0, h1 = (np.where(grid, rate, 1 - rate).prod(axis=1) for rate in (0.475, 0.525))
+    group = np.repeat(np.arange(cases), copies)
+    failures = np.zeros(2)
+    for _ in range(trials):
+        drawn = np.concatenate([rng.choice(len(grid), cases // 2, p=h) for h in (h0, h1)])
+        table = columns(grid[drawn[group]]) | {"label": group >= cases // 2}
+        rule = cross_validated(table, group=group, estimator="counts").rule(0.1)
+        alarm = rule.alarm_probability(grid)
+        failures += alarm @ h0 > rule.certificate.fpr_upper, alarm @ h1 < rule.certificate.tpr_lower
+    assert failures.max() <= tolerated(trials, APPROXIMATE_RISK)
+
+
+def test_a_baseline_is_an_average_over_groups_like_the_rule():
+    """It alarms on every positive, and on one large group of the hundred negative ones."""
+    group = np.r_[np.zeros(800, int), np.arange(1, 200)]
+    label = group >= 100
+    table = {"s": np.random.default_rng(0).normal(size=len(group)) + 2 * label, "label": label}
+    options = {"group": group, "baseline": label | (group == 0), "estimator": "independent"}
+    assert "current rule detects 100% at 1% false" in str(
+        cross_validated(table, **options).rule(0.1)
+    )
 
 
 def test_groups_stay_whole_so_that_copies_of_a_row_prove_nothing():

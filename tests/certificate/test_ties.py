@@ -48,6 +48,13 @@ def test_it_says_which_pattern_it_passed_over_and_what_coins_would_gain():
     )  # 0.58 * 0.05 / 0.06, less margin
 
 
+def test_a_passed_over_pattern_stays_declared_in_explanations_and_after_certify():
+    h0 = negatives_with_top(0.06)
+    rule = fitted(np.rint(h0 * 10**6), np.rint(H1 * 10**5)).rule(0.05)
+    assert "not evidence" in " ".join(str(rule.explain({"Y1": 1, "Y2": 1, "Y3": 1})).split())
+    assert "passes over" in str(rule.certify(counted_table(np.rint(h0 * 10**4), np.rint(H1 * 900))))
+
+
 def test_a_rule_that_spends_its_budget_has_no_such_notes():
     text = str(fitted(np.rint(negatives_with_top(0.01) * 10**6), np.rint(H1 * 10**5)).rule(0.05))
     assert "passes over" not in text and "randomize" not in text

@@ -13,10 +13,9 @@ from tests.worlds import verdict_table
 ROOT = Path(__file__).parents[2]
 SMALLEST = {
     "accuracy.py": ("--peers single counts logistic forest", "| **mean** |"),
-    "few_labels.py": ("--trials 2", "| 4 | auto |"),
+    "few_labels.py": ("--trials 2", "| 4 verdicts | cv |"),
     "fitting.py": ("--rows 2000", "| 2,000 rows of 20 verdicts |"),
     "guarantee.py": ("--trials 1", "`tpr_lower` false"),
-    "holdout_cost.py": ("--holdouts 0 auto", "| holdout=auto, certified, randomized |"),
     "shipped.py": ("--only made_up", "| ceiling |"),
     "speed.py": ("--rows 50000 --turns 1", "| `rocfuse --help` |"),
     "streaming.py": ("--rows 100000", "| csv | 0.1 |"),
