@@ -79,6 +79,7 @@ def simulated(h0, negatives, trials):
     return failures, np.array(detection)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("negatives", [300, 1500])
 def test_both_bounds_hold_where_either_order_would_just_break_the_budget(negatives):
     """The top pattern alone is just over budget, and so are the three that would replace it."""
