@@ -5,7 +5,6 @@ from dataclasses import asdict
 
 from rocfuse.api.combination import Combination, fit_of
 from rocfuse.api.combine import combine
-from rocfuse.api.comparison import compare, standings_of
 from rocfuse.api.rule import record_of
 from rocfuse.certificate.aims import aim_from
 from rocfuse.cli.shared import (
@@ -95,6 +94,8 @@ def _price(entry: str) -> tuple[str, float]:
 
 
 def run_compare(options: Namespace) -> int:
+    from rocfuse.api.comparison import compare, standings_of  # the rivals are slow to load
+
     check_outputs(options)
     split = _combination(options, "independent")  # only the split is needed; this is the cheapest
     comparison = compare(split, max_fpr=options.max_fpr, methods=split_names(options.methods or ""))
