@@ -30,6 +30,7 @@ def expected_failures(_):
     [NeymanPearsonClassifier(confidence=None, holdout=0)], expected_failed_checks=expected_failures
 )
 @pytest.mark.filterwarnings("ignore:Took .* as the class to detect|.* looks like a leak")
+@pytest.mark.filterwarnings('ignore:Only "never alarm" fits')  # some checks use random labels
 def test_scikit_learns_checks(estimator, check, monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # without it, one check skips
     check(estimator)

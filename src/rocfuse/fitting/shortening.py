@@ -19,6 +19,7 @@ from rocfuse.rule.decision import Decision
 from rocfuse.rule.record import Record
 
 MODEL_WORTH = 3  # cases
+FEW_NEGATIVES = 200  # with more, the labels outweigh a ranking that may be wrong
 
 
 def compacted(full: Fit, small_enough: Callable[[Decision], bool]) -> Fit:
@@ -87,7 +88,8 @@ def _softened(full: Fit) -> PatternCounts:
     chance = expit(log_ratios + math.log(positives / negatives))
     mass = exact.case_mass
     cases = mass.sum(axis=0)
-    share = (mass[1] + MODEL_WORTH * chance) / (cases + MODEL_WORTH)
+    worth = MODEL_WORTH * min(1, FEW_NEGATIVES / negatives)
+    share = (mass[1] + worth * chance) / (cases + worth)
     return replace(exact, weights=np.array([cases * (1 - share), cases * share]))
 
 
