@@ -50,7 +50,7 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--holdouts", nargs="+", type=holdout, default=["auto", "cv"])
-    parser.add_argument("--estimator", default="auto")
+    parser.add_argument("--estimator", default="independent")
     options = parser.parse_args()
     warnings.simplefilter("ignore", rocfuse.RocfuseWarning)
 
