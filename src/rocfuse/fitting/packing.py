@@ -138,18 +138,24 @@ def _moves(order: _Order, items: _Items, patterns: PatternCounts) -> Lookup:
     return Lookup(patterns.keys[places], np.array([moves[place] for place in places], np.int64))
 
 
+def expected_mass(mass: Array, log_ratios: Array, totals: tuple[int, int], worth: float) -> Array:
+    """A few cases say little about their own classes, so their ratio counts as `worth` more.
+
+    `totals` are the negatives and positives that the ratios were learned from.
+    """
+    from scipy.special import expit
+
+    chance = expit(log_ratios + math.log(totals[1] / totals[0]))
+    cases = mass.sum(axis=0)
+    share = (mass[1] + worth * chance) / (cases + worth)
+    return np.array([cases * (1 - share), cases * share])
+
+
 def _items(
     patterns: PatternCounts, movable: Array, unseen: PatternCounts, scorer: Scorer, room: Room
 ) -> _Items | None:
-    from scipy.special import expit
-
-    prior_odds = math.log(patterns.totals[1] / patterns.totals[0])
-
     def expected(mass: Array, scores: Array, worth: float) -> Array:
-        """A few cases say little about their own classes, so their scores have a say too."""
-        cases = mass.sum(axis=0)
-        share = (mass[1] + worth * expit(scores / scorer.scale + prior_odds)) / (cases + worth)
-        return np.array([cases * (1 - share), cases * share])
+        return expected_mass(mass, scores / scorer.scale, patterns.totals, worth)
 
     often = np.flatnonzero(movable & (patterns.cases.sum(axis=0) >= LEAST_CASES))
     scores = scorer.score(patterns.keys[often], patterns.encoding)

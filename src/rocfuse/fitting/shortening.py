@@ -1,10 +1,7 @@
 """Rules that trade some detection for size. Each is found on the fitting rows alone."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
-
-import numpy as np
 
 from rocfuse.certificate.aim import Aim
 from rocfuse.certificate.thresholds import Cut
@@ -15,6 +12,7 @@ from rocfuse.counts.patterns import PatternCounts
 from rocfuse.estimators.estimate import Estimate
 from rocfuse.fitting.fitted import Fit, options_for
 from rocfuse.fitting.folding import aligned, cross_scored
+from rocfuse.fitting.packing import expected_mass
 from rocfuse.rule.decision import Decision
 from rocfuse.rule.record import Record
 
@@ -80,17 +78,10 @@ def _softened(full: Fit) -> PatternCounts:
 
     Few negatives are left to fit on, and a search among many conditions would fit their flukes.
     """
-    from scipy.special import expit
-
     exact = full.sides.exact
-    negatives, positives = exact.totals
     log_ratios = full.ranking.score_entries(exact) / full.ranking.scorer.scale
-    chance = expit(log_ratios + math.log(positives / negatives))
-    mass = exact.case_mass
-    cases = mass.sum(axis=0)
-    worth = MODEL_WORTH * min(1, FEW_NEGATIVES / negatives)
-    share = (mass[1] + worth * chance) / (cases + worth)
-    return replace(exact, weights=np.array([cases * (1 - share), cases * share]))
+    worth = MODEL_WORTH * min(1, FEW_NEGATIVES / exact.totals[0])
+    return replace(exact, weights=expected_mass(exact.case_mass, log_ratios, exact.totals, worth))
 
 
 def beside_full(record: Record, full: Cut) -> Record:
