@@ -45,7 +45,7 @@ def split(counts: PatternCounts, plan: Plan, seed: int) -> tuple[PatternCounts, 
     if "time" in counts.tags:
         held = counts.cases * _latest(counts, plan, rng)
     elif "group" in counts.tags:
-        held = counts.cases * _some_groups(counts, plan, rng)
+        held = counts.cases * in_held_groups(*groups_of(counts), plan, rng)
     else:
         sizes = plan.negatives(counts.totals[0]), plan.positives(counts.totals[1])
         held = np.array([draw(side, n, rng) for side, n in zip(counts.cases, sizes, strict=True)])
@@ -81,12 +81,12 @@ def independent_totals(counts: PatternCounts) -> tuple[int, int]:
     return negatives, positives
 
 
-def _some_groups(counts: PatternCounts, plan: Plan, rng: np.random.Generator) -> Array:
-    """Both classes' held-out groups must be fair samples.
+def in_held_groups(group: Array, cases: Array, plan: Plan, rng: np.random.Generator) -> Array:
+    """Which entries are held out, given `group` and `cases` as from `groups_of`.
 
-    So where some groups hold both classes, every group has the same chance.
+    Both classes' held-out groups must be fair samples. So where some groups hold both classes,
+    every group has the same chance.
     """
-    group, cases = groups_of(counts)
     with_negatives = np.flatnonzero(cases[0])
     others = np.flatnonzero(cases[0] == 0)
     total = len(with_negatives)
