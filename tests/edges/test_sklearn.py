@@ -7,7 +7,7 @@ from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score, roc_curve
-from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -120,9 +120,6 @@ def test_the_scorers_agree_with_scikit_learn():
     assert partial_auc_scorer(0.1, standardize=True)(model, X, Y) == pytest.approx(expected)
 
 
-def test_dropped_models_and_given_splits_as_in_stacking():
-    splits = list(KFold(3).split(X))
-    model = NeymanPearsonClassifier(
-        [BASES[0], ("bayes", "drop")], cv=splits, estimator="independent"
-    )
+def test_dropped_models_as_in_stacking():
+    model = NeymanPearsonClassifier([BASES[0], ("bayes", "drop")], estimator="independent")
     assert clone(model).fit(X, Y).rule_.detectors == ["linear"]

@@ -1,13 +1,12 @@
-"""rocfuse as a scikit-learn classifier, and scorers for model selection."""
+"""rocfuse as a scikit-learn classifier."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.metrics import make_scorer
-from sklearn.model_selection import check_cv
+from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_classifier
 from sklearn.utils import (
     Bunch,
     assert_all_finite,
@@ -21,18 +20,23 @@ from sklearn.utils.multiclass import check_classification_targets, type_of_targe
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from rocfuse.api.combine import combine
-from rocfuse.api.curve import Curve, roc_of
-from rocfuse.api.roc import roc
 from rocfuse.api.rule import record_of
 from rocfuse.certificate.planning import automatic_plan
-from rocfuse.common.arrays import Array, seeded
-from rocfuse.common.errors import RocfuseError, check_share, warn
-from rocfuse.common.wording import quoted
+from rocfuse.common.arrays import Array
+from rocfuse.common.errors import RocfuseError, check_share
 from rocfuse.counts.split import Plan
-from rocfuse.ingest.labels import usual_positive
 from rocfuse.serving.predicting import log_ratios
-
-__all__ = ["NeymanPearsonClassifier", "detection_scorer", "partial_auc_scorer"]
+from rocfuse.sklearn import base_folds
+from rocfuse.sklearn.routing import Routed, route, router_of
+from rocfuse.sklearn.scoring import positive_place
+from rocfuse.sklearn.training_rows import (
+    GROUP,
+    LABEL,
+    WEIGHT,
+    TrainingRows,
+    checked_groups,
+    checked_weights,
+)
 
 
 class NeymanPearsonClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -41,7 +45,8 @@ class NeymanPearsonClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
     Args:
         estimators: None if X holds the detectors' outputs. Otherwise (name, model) pairs, whose
             outputs are combined. They never see the rows that certify, unless `holdout="cv"`.
-        cv: How base models are cross-fitted; or "prefit" for models fitted on other rows.
+        cv: How base models are cross-fitted: a number of folds, a splitter, or splits that test
+            every row once. Or "prefit" for models fitted on other rows.
         positive: The class to detect: by default 1, true or yes,
             else it warns and takes `classes_[1]`.
         random_state: The seed. Choose it once: retrying voids the guarantee.
@@ -51,6 +56,9 @@ class NeymanPearsonClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
     `rule_` and `combination_` hold their results, and `estimators_` and `named_estimators_`
     the fitted base models.
     """
+
+    # Asked for by default, as by GroupKFold: a certificate that missed the groups would be false.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     def __init__(
         self,
@@ -79,10 +87,23 @@ class NeymanPearsonClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         tags.input_tags.allow_nan = all(
-            get_tags(m).input_tags.allow_nan for m in self._models().values() if m != "drop"
+            get_tags(model).input_tags.allow_nan for model in self._kept_models().values()
         )
         tags.non_deterministic = bool(self.randomize)
         return tags
+
+    def __sklearn_clone__(self) -> Any:
+        self._keep_splits()
+        return super().__sklearn_clone__()
+
+    def _keep_splits(self) -> None:
+        """A generator can be read only once, and cannot be cloned or pickled."""
+        if isinstance(self.cv, Iterator):
+            self.cv = list(self.cv)
+
+    def get_metadata_routing(self) -> Any:
+        """What `fit` uses itself, and what it hands to the base models and the splitter."""
+        return router_of(self, self._models_to_fit(), self.cv)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """As in `StackingClassifier`, a base model's parameters go by `name__parameter`."""
@@ -106,33 +127,64 @@ class NeymanPearsonClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         except (TypeError, ValueError):  # scikit-learn wants bad parameters to fail only in fit
             return {}
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> NeymanPearsonClassifier:
-        """Learn the rule from the rows `X`, their classes `y` and any `sample_weight`."""
+    def _kept_models(self) -> dict[str, Any]:
+        return {name: model for name, model in self._models().items() if model != "drop"}
+
+    def _models_to_fit(self) -> dict[str, Any]:
+        return {} if base_folds.is_prefit(self.cv) else self._kept_models()
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, **params: Any
+    ) -> NeymanPearsonClassifier:
+        """Learn the rule from the rows `X` and their classes `y`.
+
+        Args:
+            sample_weight: Each row's importance, to the combination and to the base models.
+            groups: Rows with one value here are related. They stay on one side of every split,
+                and the certificate rests on one case of each class from each group.
+            **params: With metadata routing on, what the base models and the splitter request.
+        """
+        self._keep_splits()
+        if len(self._models()) != len(self.estimators or ()):
+            raise RocfuseError(
+                "estimators must be (name, model) pairs, each with a name of its own."
+            )
         X = self._validated(X, reset=True)
         y = self._classes(y)
-        weight = None if sample_weight is None else _weights(sample_weight)
+        weight = checked_weights(sample_weight)
         check_consistent_length(X, y, weight)
+        models = self._models_to_fit()
+        routed = route(models, self.cv, sample_weight=weight, groups=groups, params=params)
+        if groups is None:  # the splitter may have asked for them under another name
+            groups = routed.splitter.get("groups")
+        rows = TrainingRows(
+            X=X,
+            y=y,
+            positive=y == self.classes_[self._positive],
+            weight=weight,
+            groups=checked_groups(groups, len(y)),
+        )
+        base_folds.check_honourable(self.cv, grouped=groups is not None)
         state = self.random_state
         if not isinstance(state, int | np.integer):
             state = check_random_state(state).randint(2**31)
         self._seed = int(state)
         self.named_estimators_ = Bunch()
-        self.named_estimators_.update((n, m) for n, m in self._models().items() if m != "drop")
-        if len(self._models()) != len(self.estimators or ()):
-            raise RocfuseError(
-                "estimators must be (name, model) pairs, each with a name of its own."
-            )
-        if self.named_estimators_ and self.cv != "prefit":
-            table, holdout = self._cross_fitted(X, y, weight)
+        self.named_estimators_.update(self._kept_models())
+        if not self.named_estimators_:
+            base_folds.warn_if_unused(self.cv, grouped=groups is not None)
+        if models:
+            table, holdout = self._cross_fitted(rows, routed)
         else:
-            table = self._table(self._outputs(X), y, weight)
+            table = rows.table(self._outputs(X), slice(None))
             holdout = self.holdout
         self.estimators_ = list(self.named_estimators_.values())
         self.combination_ = combine(
             table,
-            label="__label__",
-            detectors=[name for name in table if name not in ("__label__", "__weight__")],
-            weight=None if weight is None else "__weight__",
+            label=LABEL,
+            detectors=[name for name in table if name not in (LABEL, WEIGHT, GROUP)],
+            weight=None if weight is None else WEIGHT,
+            group=None if groups is None else GROUP,
             estimator=self.estimator,
             holdout=holdout,
             plan_fpr=self.max_fpr,
@@ -168,52 +220,36 @@ class NeymanPearsonClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         self._positive = positive_place(classes, self.positive)
         return np.asarray(y)
 
-    def _cross_fitted(self, X: Any, y: Array, weight: Array | None) -> tuple[dict[str, Any], Any]:
+    def _cross_fitted(self, rows: TrainingRows, routed: Routed) -> tuple[dict[str, Any], Any]:
         """The outputs on the fitting rows, out of fold; and those on the held-out rows."""
-        is_held = self._held_out(y == self.classes_[self._positive])
+        is_held = rows.held_out(self._plan(), self._seed)
         fitting = np.flatnonzero(~is_held)
         held = np.flatnonzero(is_held)
-        if hasattr(self.cv, "__iter__"):  # given splits count over all rows
-            folds = [
-                [np.flatnonzero(np.isin(fitting, rows)) for rows in split] for split in self.cv
-            ]
-        else:
-            splitter = check_cv(self.cv, y[fitting], classifier=True)
-            folds = list(splitter.split(take_rows(X, fitting), y[fitting]))
-        outputs = {name: np.full(len(fitting), np.nan) for name in self.named_estimators_}
-        for name, model in list(self.named_estimators_.items()):
+        folds = base_folds.folds_of(self.cv, rows, fitting, routed.splitter)
+        if any(map(is_classifier, self.named_estimators_.values())):
+            base_folds.check_classes_to_learn(folds, rows)
+        if rows.groups is None and (len(held) or self.holdout == "cv"):
+            base_folds.warn_of_hidden_groups(self.cv)
+        outputs = {}
+        for name, model in self._models_to_fit().items():
+            output = np.full(len(rows), np.nan)
             for train, test in folds:
-                fitted = _fitted(model, X, y, weight, fitting[train])
-                outputs[name][test] = self._output(fitted, take_rows(X, fitting[test]))
-            self.named_estimators_[name] = _fitted(model, X, y, weight, fitting)
-
-        def table(outputs: dict[str, Any], rows: Array) -> dict[str, Any]:
-            return self._table(outputs, y[rows], None if weight is None else weight[rows])
-
+                fitted = _fitted(model, rows, train, routed.models[name])
+                output[test] = self._output(fitted, take_rows(rows.X, test))
+            outputs[name] = output[fitting]
+            self.named_estimators_[name] = _fitted(model, rows, fitting, routed.models[name])
+        table = rows.table(outputs, fitting)
         if not len(held):
-            return table(outputs, fitting), "cv" if self.holdout == "cv" else 0
-        return table(outputs, fitting), table(self._outputs(take_rows(X, held)), held)
+            return table, "cv" if self.holdout == "cv" else 0
+        return table, rows.table(self._outputs(take_rows(rows.X, held)), held)
 
-    def _held_out(self, positive: Array) -> Array:
+    def _plan(self) -> Plan:
         if self.holdout == "cv":
-            return np.zeros(len(positive), bool)
+            return Plan(0)
         if self.holdout == "auto":
             confidence = check_share("confidence", self.confidence or 0.95, ends=False)
-            plan = automatic_plan(check_share("max_fpr", self.max_fpr), confidence)
-        else:
-            plan = Plan(check_share("holdout", self.holdout))
-        rng = seeded(self._seed, "split", positive)
-        held = np.zeros(len(positive), bool)
-        for rows, size in (
-            (np.flatnonzero(~positive), plan.negatives),
-            (np.flatnonzero(positive), plan.positives),
-        ):
-            held[rng.permutation(rows)[: size(len(rows))]] = True
-        return held
-
-    def _table(self, outputs: dict[str, Any], y: Array, weight: Array | None) -> dict[str, Any]:
-        table = outputs | {"__label__": y == self.classes_[self._positive]}
-        return table if weight is None else table | {"__weight__": weight}
+            return automatic_plan(check_share("max_fpr", self.max_fpr), confidence)
+        return Plan(check_share("holdout", self.holdout))
 
     def _outputs(self, X: Any) -> dict[str, Any]:
         if self.named_estimators_:
@@ -254,72 +290,6 @@ def _holds_text(X: Any) -> bool:
     return textual and any(isinstance(value, str) for value in X.flat)
 
 
-def _weights(sample_weight: Any) -> Array:
-    weight = np.asarray(sample_weight, float)
-    if weight.ndim != 1 or not weight.any():
-        raise RocfuseError("sample_weight needs one weight for each row, and not all of them zero.")
-    return weight
-
-
-def _fitted(model: Any, X: Any, y: Array, weight: Array | None, rows: Array) -> Any:
-    extra = {} if weight is None else {"sample_weight": weight[rows]}
-    return clone(model).fit(take_rows(X, rows), y[rows], **extra)
-
-
-def detection_scorer(max_fpr: float, *, positive: Any = None) -> Any:
-    """A scorer: the best detection rate within the budget `max_fpr`, on the test rows.
-
-    `positive` is by default 1, true or yes. A scorer cannot see the estimator's own.
-    """
-    return _scorer(_detection, max_fpr=max_fpr, positive=positive)
-
-
-def partial_auc_scorer(max_fpr: float, *, standardize: bool = False, positive: Any = None) -> Any:
-    """A scorer: the area under the ROC curve from 0 to `max_fpr`.
-
-    `standardize` applies McClish's correction, and `positive` is as in `detection_scorer`.
-    """
-    return _scorer(_partial_auc, max_fpr=max_fpr, standardize=standardize, positive=positive)
-
-
-def positive_place(classes: list[Any], positive: Any) -> int:
-    positive = usual_positive(classes) if positive is None else positive
-    if positive is None:
-        warn(f"Took {quoted(classes[-1])} as the class to detect. Say which with positive=.")
-        return len(classes) - 1
-    if positive not in classes:
-        raise RocfuseError(f"positive={positive!r} is not one of the classes {classes}.")
-    return classes.index(positive)
-
-
-def _scorer(measure: Any, **options: Any) -> Any:
-    check_share("max_fpr", options["max_fpr"])
-    return make_scorer(measure, response_method=("decision_function", "predict_proba"), **options)
-
-
-def _curve(y: Any, score: Any, positive: Any, sample_weight: Any) -> Curve:
-    """scikit-learn hands over the score of the last class."""
-    classes = np.unique(y).tolist()
-    place = positive_place(classes, positive)
-    direction = "higher" if place else "lower"
-    return roc(np.asarray(y) == classes[place], score, weight=sample_weight, direction=direction)
-
-
-def _detection(
-    y: Any, score: Any, *, max_fpr: float, positive: Any, sample_weight: Any = None
-) -> float:
-    curve = _curve(y, score, positive, sample_weight)
-    return float(curve.tpr[roc_of(curve).sweep.last_within(max_fpr)])
-
-
-def _partial_auc(
-    y: Any,
-    score: Any,
-    *,
-    max_fpr: float,
-    standardize: bool,
-    positive: Any,
-    sample_weight: Any = None,
-) -> float:
-    curve = _curve(y, score, positive, sample_weight)
-    return curve.partial_auc((0, max_fpr), standardize=standardize)
+def _fitted(model: Any, rows: TrainingRows, chosen: Array, metadata: dict[str, Any]) -> Any:
+    X = take_rows(rows.X, chosen)
+    return clone(model).fit(X, rows.y[chosen], **rows.metadata_of(chosen, metadata))
