@@ -87,3 +87,58 @@ def points(curve):
 def tolerated(trials, risk=0.05):
     """The most failures that a valid bound shows in all but one of 500 runs."""
     return binom.isf(0.002, trials, risk)
+
+
+class Traffic:
+    """Cases of known rates, which an old rule flags by the detectors and by what they miss."""
+
+    def __init__(self, detectors=6, prevalence=0.03, false_alarms=0.12, hits=0.55):
+        grid = patterns(detectors)
+        spread = np.linspace(0.7, 1.3, detectors)
+        self.patterns = columns(grid)
+        self.h0, self.h1 = (
+            np.where(grid, rates, 1 - rates).prod(axis=1)
+            for rates in (false_alarms * spread, hits * spread[::-1])
+        )
+        self.prevalence = prevalence
+        by_detectors = grid[:, :3].sum(axis=1) >= 2
+        self.flagged = np.where(by_detectors, 1, [[0.002], [0.3]])
+
+    def table(self, rows, rng, flagged=1.0, others=1.0, unlabelled=True):
+        """A row for each pattern, chance and label, with its `cases`."""
+        classes = np.array([self.h0 * (1 - self.prevalence), self.h1 * self.prevalence])
+        cases = rng.multinomial(rows, (classes * [self.flagged, 1 - self.flagged]).ravel())
+        stratum, label, pattern = np.indices((2, *classes.shape)).reshape(3, -1)
+        chance = np.array([flagged, others])[stratum]
+        labelled = rng.binomial(cases, chance)
+        table = {name: np.tile(values[pattern], 2) for name, values in self.patterns.items()}
+        table |= {
+            "label": np.r_[label, label * np.nan],
+            "chance": np.tile(chance, 2),
+            "cases": np.r_[labelled, (cases - labelled) * unlabelled],
+        }
+        return take(table, table["cases"] > 0)
+
+    def rows(self, rows, rng, **design):
+        table = self.table(rows, rng, **design)
+        return take(
+            table, rng.permutation(np.repeat(range(len(table["label"])), table.pop("cases")))
+        )
+
+    def draft(self, budget=0.01):
+        """The best ranking, with a threshold that nothing certifies."""
+        totals = 1e6 * np.array([[1 - self.prevalence], [self.prevalence]])
+        table = counted_table(*((self.h0, self.h1) * totals).round().astype(int))
+        options = {"label": "label", "count": "cases", "estimator": "counts", "holdout": 0}
+        return rocfuse.combine(table, **options).rule(budget, confidence=None)
+
+    def rates(self, rule):
+        alarm = rule.alarm_probability(self.patterns)
+        return alarm @ self.h0, alarm @ self.h1
+
+    def alarm_rate(self, rule):
+        return np.dot(self.rates(rule), [1 - self.prevalence, self.prevalence])
+
+    def false_bounds(self, rule):
+        fpr, tpr = self.rates(rule)
+        return fpr > rule.certificate.fpr_upper + 1e-12, tpr < rule.certificate.tpr_lower - 1e-12

@@ -26,6 +26,7 @@ __all__ = [
     "RocfuseError",
     "RocfuseWarning",
     "Rule",
+    "Sample",
     "Selection",
     "auc",
     "best_ranges",
@@ -51,6 +52,7 @@ if TYPE_CHECKING:
     from rocfuse.api.selection import Selection
     from rocfuse.certificate.certificate import Certificate
     from rocfuse.monitoring.checking import Check
+    from rocfuse.monitoring.sampling import Sample
     from rocfuse.reading.sources import read
     from rocfuse.rule.explanation import Explanation
 else:
@@ -66,6 +68,7 @@ else:
         "api.selection": ["Selection"],
         "certificate.certificate": ["Certificate"],
         "monitoring.checking": ["Check"],
+        "monitoring.sampling": ["Sample"],
         "reading.sources": ["read"],
         "rule.explanation": ["Explanation"],
     }

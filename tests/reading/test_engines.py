@@ -180,6 +180,43 @@ def test_files_stream_in_the_same_way(suffix, cli, large_table):
     assert pl.read_parquet("out.parquet")["alarm"].to_list() == alarms.tolist()
 
 
+def check_uneven_labels(source_of, table, others):
+    """The rule is judged on the labels that it never had."""
+    chance = np.where(table["grade"] == 3, 1, others)
+    luck = np.random.default_rng(1).random(LARGE)
+    label = pl.Series(table["label"]).set(pl.Series(luck >= chance), None)
+    seen = table | {"label": label, "chance": chance}
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The table has too many patterns")
+        options = {"label": "label", "label_probability": "chance", "estimator": "independent"}
+        combination = rocfuse.combine(source_of(seen), **options)
+    assert combination.rows == (luck < chance).sum()
+    rule = combination.rule(max_fpr=0.05, confidence=0.99)
+    alarm = rule.predict(table)
+    fpr, tpr = (alarm[table["label"] == side].mean() for side in (0, 1))
+    assert 0.04 < fpr < 0.05 and tpr - 0.05 < rule.certificate.tpr_lower < tpr
+    other = rocfuse.combine(mixed_table(3000, seed=5), label="label", estimator="independent")
+    rule = other.rule(max_fpr=0.05)
+    renewed = [
+        rule.recalibrate(rows, label_probability="chance") for rows in (source_of(seen), seen)
+    ]
+    assert str(renewed[0]) == str(renewed[1])
+
+
+@pytest.mark.slow
+def test_an_engine_takes_uneven_labels(lazily, large_table):
+    check_uneven_labels(lazily, large_table, others=0.1)
+
+
+@pytest.mark.parametrize("others", [0.1, pytest.param(0.8, marks=pytest.mark.slow)])
+def test_a_large_file_takes_uneven_labels(others, tmp_path, large_table):
+    def written(table):
+        pl.DataFrame(table).write_csv(tmp_path / "rows.csv")
+        return tmp_path / "rows.csv"
+
+    check_uneven_labels(written, large_table, others)
+
+
 def test_an_engine_scores_many_patterns_itself_whatever_their_names(lazily):
     names = {"score": "a.b", "reversed": "*", "grade": "^a.*$", "flag": '"q"', "colour": "_c1_"}
     table = {names.get(name, name): values for name, values in mixed_table(110_000).items()}

@@ -9,13 +9,14 @@ import numpy as np
 from rocfuse.certificate.thresholds import Cut
 from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError
+from rocfuse.counts.fingerprints import Fingerprints
 from rocfuse.counts.patterns import PatternCounts
 from rocfuse.counts.roles import Labelling
 from rocfuse.curve.sweep import Sweep
 from rocfuse.encoding.column import Column
 from rocfuse.ingest.raw_outputs import Grades
 from rocfuse.rule.decision import Decision, just_past, mixed, on_grades, on_score, widened
-from rocfuse.rule.record import Profile
+from rocfuse.rule.profile import Profile
 from rocfuse.rule.text import logic_text, name_of, rule_text
 from rocfuse.scorers.ranking import Ranking
 from rocfuse.scorers.scored import Scored
@@ -57,6 +58,8 @@ class RankedRows:
     ranking: Ranking
     scored: Callable[[], Scored]
     fitting: PatternCounts
+    exact: PatternCounts
+    """The fitting cases before their scores were binned."""
     labelling: Labelling
     method: str
     name: str = "combination"
@@ -75,7 +78,8 @@ class RankedRows:
 
     def _made(self, decision: Decision) -> Made:
         text = rule_text(decision, self.fitting)
-        return Made(decision, text, Profile.of(decision, self.scored()))
+        prints = Fingerprints.of_counts(self.ranking.encoding, self.exact)
+        return Made(decision, text, Profile.of(decision, self.scored(), fitting_rows=prints))
 
 
 @dataclass(frozen=True, eq=False)

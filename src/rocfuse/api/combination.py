@@ -15,6 +15,7 @@ from rocfuse.api.counts import unwrapped
 from rocfuse.api.curve import Curve, shown
 from rocfuse.api.rule import Rule, record_of
 from rocfuse.api.selection import Selection
+from rocfuse.certificate.aim import Aim
 from rocfuse.certificate.aims import aim_from
 from rocfuse.common.arrays import Array
 from rocfuse.common.documents import PathLike
@@ -27,6 +28,7 @@ from rocfuse.fitting.overview import overview
 from rocfuse.fitting.shortening import beside_full, compacted, shortened
 from rocfuse.ingest.labels import check_both_classes
 from rocfuse.ingest.new_rows import score_new
+from rocfuse.rule.record import Record
 from rocfuse.scorers.scored import Scored
 from rocfuse.serving.predicting import log_ratios
 
@@ -118,6 +120,7 @@ class Combination:
             ranking=self._ranking,
             scored=scored,
             fitting=self._sides.fitting,
+            exact=self._sides.exact,
             labelling=self._sides.labelling,
             method=self.method,
         )
@@ -139,6 +142,8 @@ class Combination:
         prevalence: float | None = None,
         compact: bool = False,
         max_terms: int | None = None,
+        max_alarm_rate: float | None = None,
+        daily_volume: float | None = None,
     ) -> Rule:
         """The best rule for one aim, certified on the held-out rows or out of fold.
 
@@ -149,7 +154,9 @@ class Combination:
             min_tpr: Or: the detection rate to reach with the fewest false alarms.
             min_precision: Or: the share of alarms that must be true.
             false_alarm_cost: Or: with `miss_cost`, the costs whose expected sum is to be least.
-            prevalence: The share of positives, for precision and costs; by default the table's.
+            max_alarm_rate: Or: the share of all cases that may alarm, truly or falsely.
+            prevalence: The share of positives among new cases; by default the table's.
+            daily_volume: The cases a day, to have the alerts a day and their precision printed.
             compact: A rule small enough for SQL. It says what detection it gives up.
             max_terms: A rule of at most so many conditions, to read and sign. It says so too.
 
@@ -163,19 +170,31 @@ class Combination:
             min_precision=min_precision,
             false_alarm_cost=false_alarm_cost,
             miss_cost=miss_cost,
+            max_alarm_rate=max_alarm_rate,
         ).at(self._sides.prevalence)
+        record = self._record(aim, confidence, randomize, compact, max_terms)
+        return Rule(record.with_volume(daily_volume))
+
+    def _record(
+        self,
+        aim: Aim,
+        confidence: float | None,
+        randomize: bool,
+        compact: bool,
+        max_terms: int | None,
+    ) -> Record:
         if max_terms is None and (not compact or self._compact is self._fit):
-            return Rule(best_rule(self._fit, aim, confidence, randomize))
+            return best_rule(self._fit, aim, confidence, randomize)
         _, full = best_cut(self._fit, aim, confidence, randomize)
         if max_terms is None:
-            return Rule(beside_full(best_rule(self._compact, aim, confidence, randomize), full))
+            return beside_full(best_rule(self._compact, aim, confidence, randomize), full)
         if randomize:
             raise RocfuseError(
                 f"A short rule tosses no coins. Drop {option('randomize', True)} or "
                 f"{option('max_terms')}."
             )
         short = shortened(self._fit, aim, confidence, check_whole("max_terms", max_terms, 1))
-        return Rule(beside_full(short, full))
+        return beside_full(short, full)
 
     def select(
         self, max_fpr: float = 0.01, *, prices: Mapping[str, float] | None = None
@@ -202,7 +221,9 @@ class Combination:
         """
         from rocfuse.report.rule_page import rule_page
 
-        if rule is None and aim:
+        if rule is not None and aim:
+            raise RocfuseError(f"Give a rule or an aim, not both. Leave out {next(iter(aim))}=.")
+        if aim:
             rule = self.rule(**aim)
         rule_page(self._fit, record_of(rule or self._planned_rule())).save(path)
 

@@ -32,6 +32,7 @@ def combine(
     group: Any = None,
     time: Any = None,
     baseline: Any = None,
+    label_probability: Any = None,
     estimator: str = "auto",
     holdout: Any = "auto",
     plan_fpr: float = 0.01,
@@ -51,6 +52,8 @@ def combine(
         group: Rows with one value here are related, and stay on one side of every split.
         time: Hold out the latest rows.
         baseline: The verdicts of the rule in use today, to be measured beside the new one.
+        label_probability: Each row's chance of having been labelled, if some were likelier than
+            others. Keep the unlabelled rows in the table: they tighten the bound.
         estimator: "auto", "counts" (the paper's), "add-one", "independent" or "genetic".
         holdout: The rows kept for the certificate: a share, 0, a second table, or "auto" for 30%
             of the positives and the negatives that serve `plan_fpr` best. With "cv", every row
@@ -77,7 +80,15 @@ def combine(
     estimator_named(estimator)  # refuse an unknown one before reading the table
     budget = check_share("plan_fpr", plan_fpr)
     confidence = check_share("plan_confidence", plan_confidence, ends=False)
-    roles = {"weight": weight, "count": count, "group": group, "time": time, "baseline": baseline}
+    roles = {
+        "label": label,
+        "weight": weight,
+        "count": count,
+        "group": group,
+        "time": time,
+        "baseline": baseline,
+        "label_probability": label_probability,
+    }
     splitter = Splitter(
         holdout=unwrapped(holdout),
         automatic=automatic_plan(budget, confidence),
@@ -86,15 +97,17 @@ def combine(
     )
     with recording() as notes:
         if isinstance(table, Counts):
+            roles["positive"] = positive
             sides = splitter.of_counts(choose_counted(unwrapped(table), detectors, exclude, roles))
         elif label is None:
             raise RocfuseError(f"Say which column holds the truth, with {option('label')}.")
         else:
-            source, labelling = labelled(table, Labelling(), positive, label=label, **roles)
+            source, labelling = labelled(table, Labelling(), positive, **roles)
             sides = splitter.of_table(choose(source, labelling, detectors, exclude))
         sides = replace(sides, plan_fpr=budget, plan_confidence=confidence)
         warn_of_leaks(sides.fitting)
         fit = Fit.of(sides, estimator)
+        fit.warn_of_uneven_labels()
     return Combination(replace(fit, notes=tuple(notes)))
 
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import html
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
+from typing import Any, Literal
 
 import numpy as np
 
 from rocfuse.api.counts import Counts, counts_from_json, unwrapped
+from rocfuse.certificate.aims import aim_from
 from rocfuse.certificate.certificate import Certificate
 from rocfuse.common.arrays import Array
 from rocfuse.common.documents import Document, PathLike, open_document, save_document
@@ -16,7 +18,10 @@ from rocfuse.common.errors import RocfuseError
 from rocfuse.common.wording import printable
 from rocfuse.encoding.encoding import Encoding
 from rocfuse.ingest.new_rows import LevelReader
-from rocfuse.monitoring.checking import Check, certified_on, check
+from rocfuse.monitoring.certifying import certified_on, recalibrated, retargeted
+from rocfuse.monitoring.checking import Check, check
+from rocfuse.monitoring.new_evidence import NewRows
+from rocfuse.monitoring.sampling import Sample, sample
 from rocfuse.reading.cells import as_text
 from rocfuse.reading.sources import rows_for
 from rocfuse.rule.explanation import Explanation, explain
@@ -55,7 +60,10 @@ class Rule:
 
     @property
     def measured_on(self) -> str:
-        """The rows behind the rates: "held-out", "cross-validated", "fitting", "new" or "known"."""
+        """The rows behind the rates.
+
+        One of "held-out", "cross-validated", "fitting", "new", "recalibration" and "known".
+        """
         return self._record.measured_on
 
     @property
@@ -114,14 +122,21 @@ class Rule:
         return apply(self._record, frame, column, id)
 
     def certify(
-        self, rows: Any, confidence: float = 0.95, *, label: Any = None, group: Any = None
+        self,
+        rows: Any,
+        confidence: float = 0.95,
+        *,
+        label: Any = None,
+        group: Any = None,
+        label_probability: Any = None,
     ) -> Rule:
         """The same rule, with rates and bounds from labelled `rows` that did not shape it.
 
-        The bounds hold at `confidence`. `label` and `group` are the rule's own unless given here.
+        The bounds hold at `confidence`. `label`, `group` and `label_probability` are those of
+        `combine`, and the rule's own unless given here.
         """
-        roles = {"label": label, "group": group}
-        return Rule(certified_on(self._record, unwrapped(rows), confidence, **roles))
+        roles = {"label": label, "group": group, "label_probability": label_probability}
+        return Rule(certified_on(NewRows.read(self._record, unwrapped(rows), **roles), confidence))
 
     def check(
         self,
@@ -133,6 +148,8 @@ class Rule:
         positive: object = None,
         count: Any = None,
         group: Any = None,
+        label_probability: Any = None,
+        rest: Any = None,
     ) -> Check:
         """Whether the budget still holds on new rows, and what has shifted in them.
 
@@ -140,10 +157,111 @@ class Rule:
             rows: A table or `Counts`. Rows without labels give the shifts alone.
             confidence: How sure the verdict and the intervals are.
             max_fpr: A budget to judge by, in place of the rule's own aim.
-            label: As in `combine`; by default the rule's own. So too `positive`, `count`, `group`.
+            label: As in `combine`; by default the rule's own. So too `positive`, `count`, `group`
+                and `label_probability`.
+            rest: As in `recalibrate`.
         """
-        roles = {"label": label, "positive": positive, "count": count, "group": group}
-        return check(self._record, unwrapped(rows), max_fpr, confidence, **roles)
+        record = self._record
+        if max_fpr is not None:
+            record = replace(record, aim=aim_from(max_fpr=max_fpr))
+        new = NewRows.read(
+            record,
+            unwrapped(rows),
+            rest,
+            label=label,
+            positive=positive,
+            count=count,
+            group=group,
+            label_probability=label_probability,
+        )
+        return check(new, confidence)
+
+    def sample(
+        self,
+        rows: Any,
+        labels: int = 400,
+        seed: int = 0,
+        *,
+        max_fpr: float | None = None,
+        label: Any = None,
+    ) -> Sample:
+        """Which of many new `rows` to label, so that few labels serve `recalibrate` or `check`.
+
+        Args:
+            labels: How many to ask for. Each row has its own coin, so the number varies a little.
+            seed: The same seed gives the same choice. Choose it once.
+            max_fpr: The budget that the labels are to certify; by default the rule's own.
+            label: The column of any labels that there are already; by default the rule's own.
+
+        Returns:
+            The rows to label, and every row's chance of a label.
+        """
+        return sample(self._record, rows, labels=labels, seed=seed, max_fpr=max_fpr, label=label)
+
+    def recalibrate(
+        self,
+        rows: Any,
+        max_fpr: float | None = None,
+        *,
+        confidence: float | Literal["same"] | None = "same",
+        randomize: bool | None = None,
+        min_tpr: float | None = None,
+        min_precision: float | None = None,
+        false_alarm_cost: float | None = None,
+        miss_cost: float | None = None,
+        max_alarm_rate: float | None = None,
+        prevalence: float | None = None,
+        daily_volume: float | None = None,
+        label: Any = None,
+        positive: object = None,
+        count: Any = None,
+        group: Any = None,
+        label_probability: Any = None,
+        rest: Any = None,
+    ) -> Rule:
+        """The same ranking with a new threshold, certified on `rows` that it was not fitted on.
+
+        Args:
+            max_fpr: A new aim, as in `Combination.rule`; by default the rule's own. So too
+                `min_tpr`, `min_precision`, `false_alarm_cost`, `miss_cost`, `max_alarm_rate`,
+                `prevalence`, `daily_volume` and `randomize`.
+            confidence: By default the rule's own, or else 0.95. None gives no guarantee.
+            label: As in `combine`; by default the rule's own. So too `positive`, `count`, `group`
+                and `label_probability`.
+            rest: If `rows` are only those that `sample` chose: a table of all the others.
+
+        Returns:
+            The rule with its new threshold, rates and certificate.
+
+        >>> import rocfuse
+        >>> rule = rocfuse.from_rates(tpr=[0.9, 0.8], fpr=[0.1, 0.1]).rule(max_fpr=0.2)
+        >>> traffic = {"Y1": [1, 1, 0, 0], "Y2": [1, 0, 1, 0], "cases": [30, 90, 90, 790]}
+        >>> rule.text, rule.recalibrate(traffic, max_alarm_rate=0.05, count="cases").text
+        ('Y1 OR Y2', 'Y1 AND Y2')
+        """
+        record = retargeted(
+            self._record,
+            prevalence,
+            max_fpr=max_fpr,
+            min_tpr=min_tpr,
+            min_precision=min_precision,
+            false_alarm_cost=false_alarm_cost,
+            miss_cost=miss_cost,
+            max_alarm_rate=max_alarm_rate,
+        )
+        new = NewRows.read(
+            record,
+            unwrapped(rows),
+            rest,
+            label=label,
+            positive=positive,
+            count=count,
+            group=group,
+            label_probability=label_probability,
+        )
+        if confidence == "same":
+            confidence = self.certificate.confidence if self.certificate else 0.95
+        return Rule(recalibrated(new, confidence, randomize).with_volume(daily_volume))
 
     def explain(self, row: Any) -> Explanation:
         """Which detectors pushed one `row` towards an alarm: a dict, or a table of one row."""

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass, replace
 from typing import ClassVar, Self
 
-from rocfuse.certificate.bounds import Alarms
+from rocfuse.certificate.bounds import Rates
 from rocfuse.certificate.evidence import Evidence
 from rocfuse.certificate.thresholds import Cut, cut_through
 from rocfuse.common.arrays import Array
@@ -21,6 +21,8 @@ class Promise:
     text: str
     broken: bool
     kept: bool
+    shortfall: str
+    """The promise beside the rows' own bound, in words, for when it is not kept."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +33,10 @@ class Aim(ABC):
 
     needs_prevalence: ClassVar[bool] = False
     can_randomize: ClassVar[bool] = False
+    chooses_first: ClassVar[bool] = False
+    """Whether other rows than the evidence must choose its threshold."""
+    watches_misses: ClassVar[bool] = False
+    """Whether it is about the cases that do not alarm."""
 
     def __post_init__(self) -> None:
         if self.prevalence is not None:
@@ -46,13 +52,18 @@ class Aim(ABC):
 
     def at(self, prevalence: float) -> Self:
         """With the rows' own prevalence, if the aim needs one and was given none."""
-        if not self.needs_prevalence or self.prevalence is not None:
+        if not self.needs_prevalence:
             return self
+        return replace(self, prevalence=self._given_or(prevalence))
+
+    def _given_or(self, prevalence: float) -> float:
+        if self.prevalence is not None:
+            return self.prevalence
         if math.isnan(prevalence):
             raise RocfuseError(
                 "Known probabilities do not say how common positives are. Pass prevalence=."
             )
-        return replace(self, prevalence=prevalence)
+        return prevalence
 
     def check_randomize(self, randomize: bool) -> None:
         if randomize and not self.can_randomize:
@@ -65,6 +76,15 @@ class Aim(ABC):
     def budget(self) -> float | None:
         """The limit on false alarms, if the aim sets one."""
         return None
+
+    @property
+    def alarm_budget(self) -> float | None:
+        """The limit on all alarms, if the aim sets one."""
+        return None
+
+    @property
+    def needs_labels(self) -> bool:
+        return self.alarm_budget is None
 
     @abstractmethod
     def best_points(self, sweep: Sweep) -> Array:
@@ -91,15 +111,15 @@ class Aim(ABC):
         """Meet the aim on new cases, or refuse with the numbers."""
 
     def search_target(
-        self, fitting: Sweep, certifying: Sweep | None, confidence: float
+        self, fitting: Sweep, certifying: tuple[int, int] | None, confidence: float
     ) -> tuple[float, float]:
         """Where to look for a short rule: a false-alarm rate, and a detection rate to reach.
 
-        It may use the number of certifying rows, and nothing in them.
+        It may use the numbers of certifying negatives and positives, and nothing in them.
         """
         return self.measured_cut(fitting, randomize=False).fpr, 0
 
-    def promise(self, alarms: Alarms, confidence: float) -> Promise | None:
+    def promise(self, rates: Rates, confidence: float) -> Promise | None:
         """None if the aim promises no rate."""
         return None
 
@@ -108,7 +128,14 @@ class Aim(ABC):
         return None
 
     def remarks(self, fpr: float, tpr: float) -> tuple[str, ...]:
-        return ()
+        if self.prevalence is None or self.needs_prevalence or not fpr + tpr > 0:
+            return ()
+        true = self.prevalence * tpr
+        alarms = true + (1 - self.prevalence) * fpr
+        return (
+            f"At those rates, {self._among()}, it alarms on {percent(alarms)} of cases, and "
+            f"{percent(true / alarms)} of its alarms are true.",
+        )
 
     def _among(self) -> str:
         return f"when {percent(self.prevalence or 0)} of cases are positive"

@@ -3,6 +3,7 @@
 from typing import Any
 
 from rocfuse.certificate.aim import Aim
+from rocfuse.certificate.alarm_rate import AlarmRate
 from rocfuse.certificate.budget import Budget
 from rocfuse.certificate.costs import Costs
 from rocfuse.certificate.detection import Detection
@@ -13,6 +14,7 @@ AIMS: dict[type[Aim], tuple[str, ...]] = {
     Budget: ("max_fpr",),
     Detection: ("min_tpr",),
     Precision: ("min_precision",),
+    AlarmRate: ("max_alarm_rate",),
     Costs: ("false_alarm_cost", "miss_cost"),
 }
 AIM_OPTIONS = tuple(name for names in AIMS.values() for name in names)
@@ -25,8 +27,8 @@ def aim_from(prevalence: float | None = None, **options: Any) -> Aim:
     if len(asked) != 1 or not given.issubset(AIM_OPTIONS):
         raise RocfuseError(
             f"Give exactly one aim: {option('max_fpr', 0.01)}, {option('min_tpr', 0.9)}, "
-            f"{option('min_precision', 0.8)}, or {option('false_alarm_cost')} with "
-            f"{option('miss_cost')}."
+            f"{option('min_precision', 0.8)}, {option('max_alarm_rate', 0.02)}, or "
+            f"{option('false_alarm_cost')} with {option('miss_cost')}."
         )
     (kind,) = asked
     return kind(prevalence=prevalence, **{name: options.get(name) for name in AIMS[kind]})

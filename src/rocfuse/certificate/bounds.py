@@ -3,6 +3,7 @@
 import bisect
 import math
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -75,20 +76,57 @@ def least_rate(cases: int, confidence: float) -> float:
 
 def rate_to_aim_at(cases: int, rate: float, confidence: float) -> float:
     """A true rate at which these cases are more likely than not to certify `rate`."""
-    return 0.9 * (allowed_errors(cases, rate, confidence) + 1) / (cases + 1)
+    allowed = allowed_errors(cases, rate, confidence)
+    return rate / 2 if allowed < 0 else 0.9 * (allowed + 1) / (cases + 1)
+
+
+class Rates(Protocol):
+    """A rule's rates on some rows. The bounds are one-sided, each at the confidence."""
+
+    @property
+    def negatives(self) -> int: ...
+
+    @property
+    def positives(self) -> int: ...
+
+    @property
+    def fpr(self) -> float: ...
+
+    @property
+    def tpr(self) -> float: ...
+
+    def fpr_bounds(self, confidence: float) -> tuple[float, float]: ...
+
+    def tpr_bounds(self, confidence: float) -> tuple[float, float]: ...
+
+    def alarm_rate_bounds(self, confidence: float) -> tuple[float, float]: ...
 
 
 @dataclass(frozen=True, kw_only=True)
 class Alarms:
-    """A rule's alarms on independent cases. Its bounds are one-sided, each at the confidence."""
+    """The `Rates` of independent cases."""
 
-    false: float
-    negatives: int
-    true: float
-    positives: int
+    false: float = 0
+    negatives: int = 0
+    true: float = 0
+    positives: int = 0
+    alarmed: float = 0
+    cases: int = 0
+    """A fair sample of all cases, labelled or not."""
+
+    @property
+    def fpr(self) -> float:
+        return self.false / (self.negatives or math.nan)
+
+    @property
+    def tpr(self) -> float:
+        return self.true / (self.positives or math.nan)
 
     def fpr_bounds(self, confidence: float) -> tuple[float, float]:
         return _bounds(self.false, self.negatives, confidence)
 
     def tpr_bounds(self, confidence: float) -> tuple[float, float]:
         return _bounds(self.true, self.positives, confidence)
+
+    def alarm_rate_bounds(self, confidence: float) -> tuple[float, float]:
+        return _bounds(self.alarmed, self.cases, confidence)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rocfuse.certificate.aim import Aim, Promise
-from rocfuse.certificate.bounds import Alarms, rate_to_aim_at
+from rocfuse.certificate.bounds import Rates, rate_to_aim_at
 from rocfuse.certificate.evidence import Evidence
 from rocfuse.certificate.thresholds import Cut, cut_after, way_to
 from rocfuse.common.arrays import Array
@@ -55,14 +55,14 @@ class Budget(Aim):
         return evidence.within_budget(self.max_fpr, confidence, randomize)
 
     def search_target(
-        self, fitting: Sweep, certifying: Sweep | None, confidence: float
+        self, fitting: Sweep, certifying: tuple[int, int] | None, confidence: float
     ) -> tuple[float, float]:
         if certifying is None:
             return self.max_fpr, 0
-        return rate_to_aim_at(certifying.negatives, self.max_fpr, confidence), 0
+        return rate_to_aim_at(certifying[0], self.max_fpr, confidence), 0
 
-    def promise(self, alarms: Alarms, confidence: float) -> Promise:
-        return limit_promise("the budget is", self.max_fpr, alarms, confidence)
+    def promise(self, rates: Rates, confidence: float) -> Promise:
+        return limit_promise("the budget is", self.max_fpr, rates, confidence)
 
     def why_useless(self, fpr: float, tpr: float, randomized: bool) -> str | None:
         if fpr != 0 or tpr != 0 or randomized:
@@ -79,8 +79,12 @@ class Budget(Aim):
         )
 
 
-def limit_promise(opening: str, limit: float, alarms: Alarms, confidence: float) -> Promise:
-    low, high = alarms.fpr_bounds(confidence)
+def limit_promise(opening: str, limit: float, rates: Rates, confidence: float) -> Promise:
+    low, high = rates.fpr_bounds(confidence)
     return Promise(
-        f"{opening} {percent(limit)} false alarms", broken=low > limit, kept=high <= limit
+        f"{opening} {percent(limit)} false alarms",
+        broken=low > limit,
+        kept=high <= limit,
+        shortfall=f"the budget of {percent(limit)}: "
+        f"they bound false alarms by {percent(high, 'up')}",
     )

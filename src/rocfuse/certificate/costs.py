@@ -20,6 +20,7 @@ class Costs(Aim):
     miss_cost: float
 
     needs_prevalence = True
+    chooses_first = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

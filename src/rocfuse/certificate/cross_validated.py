@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 
 from rocfuse.certificate.bounds import cases_needed, least_rate
 from rocfuse.certificate.certificate import Certificate, assumptions_of_folds
-from rocfuse.certificate.evidence import Evidence, without_guarantee
+from rocfuse.certificate.evidence import EvenEvidence, without_guarantee
 from rocfuse.common.errors import option, option_name
 from rocfuse.common.wording import percent
 from rocfuse.curve.sweep import Sweep
 
 
 @dataclass(frozen=True, kw_only=True)
-class CrossValidated(Evidence):
+class CrossValidated(EvenEvidence):
     def choosing_sweep(self) -> Sweep:
         return self.sweep
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rocfuse.certificate.aim import Aim, Promise
-from rocfuse.certificate.bounds import Alarms, rate_to_aim_at
+from rocfuse.certificate.bounds import Rates, rate_to_aim_at
 from rocfuse.certificate.evidence import Evidence
 from rocfuse.certificate.thresholds import Cut, cut_after, way_to
 from rocfuse.common.arrays import Array
@@ -19,6 +19,7 @@ class Detection(Aim):
     min_tpr: float
 
     can_randomize = True
+    watches_misses = True
 
     def __post_init__(self) -> None:
         self._keep("min_tpr", check_share("min_tpr", self.min_tpr))
@@ -51,20 +52,22 @@ class Detection(Aim):
         return evidence.reaching_detection(self.min_tpr, confidence, randomize)
 
     def search_target(
-        self, fitting: Sweep, certifying: Sweep | None, confidence: float
+        self, fitting: Sweep, certifying: tuple[int, int] | None, confidence: float
     ) -> tuple[float, float]:
         misses = 1 - self.min_tpr
         if certifying is not None:
-            misses = rate_to_aim_at(certifying.positives, misses, confidence)
+            misses = rate_to_aim_at(certifying[1], misses, confidence)
         stricter = replace(self, min_tpr=1 - misses)
         return stricter.measured_cut(fitting, randomize=False).fpr, stricter.min_tpr
 
-    def promise(self, alarms: Alarms, confidence: float) -> Promise:
-        low, high = alarms.tpr_bounds(confidence)
+    def promise(self, rates: Rates, confidence: float) -> Promise:
+        low, high = rates.tpr_bounds(confidence)
         return Promise(
             f"the promise is at least {percent(self.min_tpr)} detection",
             broken=high < self.min_tpr,
             kept=low >= self.min_tpr,
+            shortfall=f"the aim of {percent(self.min_tpr)} detection: "
+            f"they give it a floor of {percent(low, 'down')}",
         )
 
     def why_useless(self, fpr: float, tpr: float, randomized: bool) -> str | None:

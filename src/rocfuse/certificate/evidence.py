@@ -1,6 +1,7 @@
 """What every kind of evidence gives to an aim."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,8 +10,9 @@ from rocfuse.certificate import thresholds
 from rocfuse.certificate.bounds import allowed_errors
 from rocfuse.certificate.certificate import Certificate
 from rocfuse.certificate.thresholds import Cut
+from rocfuse.certificate.traffic import Traffic
 from rocfuse.common.arrays import seeded
-from rocfuse.common.errors import RocfuseError, option
+from rocfuse.common.errors import RocfuseError, advice_on_weights, option
 from rocfuse.curve.sweep import Sweep
 
 
@@ -18,31 +20,27 @@ from rocfuse.curve.sweep import Sweep
 class Evidence(ABC):
     """The rows behind a threshold. Each method gives a certified cut, or refuses with numbers."""
 
-    sweep: Sweep
-    """Independent cases, scored by a ranking that did not see them."""
     grouped: bool = False
     seed: int = 0
 
-    def __post_init__(self) -> None:
-        check_counted(self.sweep.counted)
+    @property
+    @abstractmethod
+    def sizes(self) -> tuple[int, int]:
+        """How many independent negatives and positives the rows are worth."""
 
-    def within_budget(self, max_fpr: float, confidence: float, randomize: bool) -> Cut:
-        _check_some_errors(max_fpr)
-        if allowed_errors(self.sweep.negatives, max_fpr, confidence) < 0:
-            raise RocfuseError(self.too_few_negatives(max_fpr, confidence))
-        cut = thresholds.certified_budget(self.sweep, max_fpr, confidence, self._coin(randomize))
-        return self._stated(cut)
+    @abstractmethod
+    def within_budget(self, max_fpr: float, confidence: float, randomize: bool) -> Cut: ...
 
-    def reaching_detection(self, min_tpr: float, confidence: float, randomize: bool) -> Cut:
-        _check_some_errors(1 - min_tpr)
-        if allowed_errors(self.sweep.positives, 1 - min_tpr, confidence) < 0:
-            raise RocfuseError(self.too_few_positives(min_tpr, confidence))
-        cut = thresholds.certified_detection(self.sweep, min_tpr, confidence, self._coin(randomize))
-        return self._stated(cut)
+    @abstractmethod
+    def reaching_detection(self, min_tpr: float, confidence: float, randomize: bool) -> Cut: ...
 
+    @abstractmethod
+    def within_alarm_rate(self, rate: float, prevalence: float | None, confidence: float) -> Cut:
+        """At this prevalence, or else at the rows' own."""
+
+    @abstractmethod
     def bounds_at(self, score: np.generic | None, confidence: float) -> Cut:
         """For alarming from a score that `choosing_sweep` chose. None never alarms."""
-        return self._stated(thresholds.certified_as_chosen(self.sweep, score, confidence))
 
     @abstractmethod
     def choosing_sweep(self) -> Sweep:
@@ -51,6 +49,49 @@ class Evidence(ABC):
     @abstractmethod
     def stated(self, bounds: Certificate) -> Certificate:
         """With what this kind of evidence assumes."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvenEvidence(Evidence):
+    """Each class is a fair sample, so that its cases can simply be counted."""
+
+    sweep: Sweep
+    """Independent cases, scored by a ranking that did not see them."""
+    traffic: Callable[[float | None], Traffic] | None = None
+    """From a prevalence, or None for the table's own: a fair sample of both classes together."""
+
+    def __post_init__(self) -> None:
+        check_counted(self.sweep.counted)
+
+    @property
+    def sizes(self) -> tuple[int, int]:
+        return self.sweep.negatives, self.sweep.positives
+
+    def within_budget(self, max_fpr: float, confidence: float, randomize: bool) -> Cut:
+        check_some_errors(max_fpr)
+        if allowed_errors(self.sweep.negatives, max_fpr, confidence) < 0:
+            raise RocfuseError(self.too_few_negatives(max_fpr, confidence))
+        cut = thresholds.certified_budget(self.sweep, max_fpr, confidence, self._coin(randomize))
+        return self._stated(cut)
+
+    def reaching_detection(self, min_tpr: float, confidence: float, randomize: bool) -> Cut:
+        check_some_errors(1 - min_tpr)
+        if allowed_errors(self.sweep.positives, 1 - min_tpr, confidence) < 0:
+            raise RocfuseError(self.too_few_positives(min_tpr, confidence))
+        cut = thresholds.certified_detection(self.sweep, min_tpr, confidence, self._coin(randomize))
+        return self._stated(cut)
+
+    def within_alarm_rate(self, rate: float, prevalence: float | None, confidence: float) -> Cut:
+        if self.grouped:
+            raise RocfuseError(
+                "Cannot certify a share of alarms with groups: it counts rows, and the bounds are "
+                f"averages over groups. Aim at {option('max_fpr')}, or {without_guarantee()}."
+            )
+        assert self.traffic is not None
+        return self._stated(self.traffic(prevalence).certified_cut(rate, confidence))
+
+    def bounds_at(self, score: np.generic | None, confidence: float) -> Cut:
+        return self._stated(thresholds.certified_as_chosen(self.sweep, score, confidence))
 
     @abstractmethod
     def too_few_negatives(self, budget: float, confidence: float) -> str: ...
@@ -69,7 +110,7 @@ class Evidence(ABC):
         return replace(cut, certificate=self.stated(cut.certificate))
 
 
-def _check_some_errors(rate: float) -> None:
+def check_some_errors(rate: float) -> None:
     if rate == 0:
         raise RocfuseError(
             "No number of cases can prove that a rule never errs. Allow some errors, or "
@@ -80,9 +121,8 @@ def _check_some_errors(rate: float) -> None:
 def check_counted(counted: bool) -> None:
     if not counted:
         raise RocfuseError(
-            "Cannot certify with weights that vary within a class: the bounds count cases. If a "
-            f"row stands for several cases, pass its column as {option('count')}. Otherwise "
-            f"drop the weights, or {without_guarantee()}."
+            f"Cannot certify with weights that vary within a class. {advice_on_weights()} "
+            f"Otherwise drop the weights, or {without_guarantee()}."
         )
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from rocfuse.certificate.bounds import cases_needed, least_rate
 from rocfuse.certificate.certificate import Certificate, assumptions
-from rocfuse.certificate.evidence import Evidence, without_guarantee
+from rocfuse.certificate.evidence import EvenEvidence, without_guarantee
 from rocfuse.common.errors import RocfuseError, on_command_line, option, option_name
 from rocfuse.common.wording import percent
 from rocfuse.counts.split import LARGEST_SHARE, spare
@@ -16,7 +16,7 @@ MOST_ADVISED = 0.8  # to hold out more leaves too little to fit on
 
 
 @dataclass(frozen=True, kw_only=True)
-class HeldOut(Evidence):
+class HeldOut(EvenEvidence):
     fitting: Callable[[], Sweep] | None = None
     """The other cases, if there are any."""
     table_totals: tuple[int, int] | None = None
@@ -24,6 +24,8 @@ class HeldOut(Evidence):
     automatic: bool = False
     """Whether the split was planned, and so could have held out more."""
     timed: bool = False
+    adding: str = "Hold out"
+    """How the user gets more of these rows."""
 
     def choosing_sweep(self) -> Sweep:
         if self.fitting is None:
@@ -48,7 +50,7 @@ class HeldOut(Evidence):
         last_ways = self._last_ways(enough_for_folds=total >= needed)
         if not self.automatic:
             have = held
-            shortage = f"there are only {held:,}. Hold out {needed - held:,}"
+            shortage = f"there are only {held:,}. {self.adding} {needed - held:,}"
         elif spare(total) < needed:
             have = spare(total)
             short = math.ceil(needed / LARGEST_SHARE - 1e-9) - total

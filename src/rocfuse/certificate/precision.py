@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rocfuse.certificate.aim import Aim, Promise
-from rocfuse.certificate.bounds import Alarms, lower, upper
+from rocfuse.certificate.bounds import Rates, lower, upper
 from rocfuse.certificate.evidence import Evidence, without_guarantee
 from rocfuse.certificate.thresholds import Cut
 from rocfuse.common.arrays import Array
@@ -22,6 +22,7 @@ class Precision(Aim):
     min_precision: float
 
     needs_prevalence = True
+    chooses_first = True
 
     def __post_init__(self) -> None:
         self._keep("min_precision", check_share("min_precision", self.min_precision))
@@ -61,7 +62,7 @@ class Precision(Aim):
             )
         each = 1 - (1 - confidence) / (2 * CANDIDATES)
         chosen = None
-        for score in self._candidates(fitting, evidence.sweep, each):
+        for score in self._candidates(fitting, evidence.sizes, each):
             cut = evidence.bounds_at(score, each)
             assert cut.certificate is not None
             least = float(self._precision(cut.certificate.fpr_upper, cut.certificate.tpr_lower))
@@ -79,12 +80,13 @@ class Precision(Aim):
             )
         return chosen
 
-    def _candidates(self, fitting: Sweep, certifying: Sweep, confidence: float) -> Array:
+    def _candidates(self, fitting: Sweep, sizes: tuple[int, int], confidence: float) -> Array:
         """From the threshold most likely to pass to the last one that is precise enough."""
         hull = hull_of(fitting)
+        negatives, positives = sizes
         expected = self._precision(
-            upper(hull.fpr * certifying.negatives, certifying.negatives, confidence),
-            lower(hull.tpr * certifying.positives, certifying.positives, confidence),
+            upper(hull.fpr * negatives, negatives, confidence),
+            lower(hull.tpr * positives, positives, confidence),
         )
         safest = 1 + int(expected[1:].argmax())
         passing = max(safest, int(np.flatnonzero(expected >= self.min_precision).max(initial=0)))
@@ -94,12 +96,15 @@ class Precision(Aim):
         reached = sorted({max(fitting.first_reaching(rate), 1) for rate in rates})
         return fitting.scores[[point - 1 for point in reached]]
 
-    def promise(self, alarms: Alarms, confidence: float) -> Promise:
+    def promise(self, rates: Rates, confidence: float) -> Promise:
         each = (1 + confidence) / 2
-        fpr_low, fpr_high = alarms.fpr_bounds(each)
-        tpr_low, tpr_high = alarms.tpr_bounds(each)
+        fpr_low, fpr_high = rates.fpr_bounds(each)
+        tpr_low, tpr_high = rates.tpr_bounds(each)
+        least = float(self._precision(fpr_high, tpr_low))
         return Promise(
             f"the promise is {percent(self.min_precision)} precision",
             broken=bool(self._precision(fpr_low, tpr_high) < self.min_precision),
-            kept=bool(self._precision(fpr_high, tpr_low) >= self.min_precision),
+            kept=least >= self.min_precision,
+            shortfall=f"the aim of {percent(self.min_precision)} precision: "
+            f"they give it a floor of {percent(least, 'down')}",
         )

@@ -20,6 +20,11 @@ class Cut:
     fpr: float
     tpr: float
     certificate: Certificate | None = None
+    alarm_rate: float | None = None
+    """If it was counted on a fair sample of all cases."""
+
+    def with_rates(self, rates: tuple[float, float] | None) -> "Cut":
+        return self if rates is None else replace(self, fpr=rates[0], tpr=rates[1])
 
 
 def cut_after(sweep: Sweep, point: int, gamma: float = 0.0) -> Cut:

@@ -22,6 +22,7 @@ from rocfuse.common.documents import Document, strict, write_text
 from rocfuse.common.errors import RocfuseError, check_share, warn
 from rocfuse.common.wording import quoted
 from rocfuse.counts.roles import ROLES
+from rocfuse.rule.workload import check_volume
 
 RULE_OPTIONS = ("confidence", "randomize", "compact", "max_terms")
 DEMO_BUDGET = 0.05
@@ -34,9 +35,11 @@ def run_fit(options: Namespace) -> int:
     aim_from(**pick(options, *AIMS)).check_randomize(options.randomize)
     if options.confidence is not None:
         check_share("confidence", options.confidence, ends=False)
+    if options.daily_volume is not None:
+        check_volume(options.daily_volume)
 
     combination = _combination(options, options.estimator)
-    rule = combination.rule(**pick(options, *AIMS, *RULE_OPTIONS))
+    rule = combination.rule(**pick(options, *AIMS, *RULE_OPTIONS, "daily_volume"))
     if options.output:
         save_rule(rule, options.output)
     if options.report:

@@ -1,6 +1,6 @@
 """The commands and their flags. Imports nothing heavy, so that --help is instant."""
 
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 from typing import Any, NamedTuple
 
 from rocfuse import __version__
@@ -73,6 +73,10 @@ def _holdout(text: str) -> float | str:
         return text
 
 
+def _role(name: str) -> Flag:
+    return Flag(f"--{name.replace('_', '-')} COL", ROLES[name].meaning)
+
+
 _RULE_FILE = Flag("rule RULE", "a rule saved with -o")
 _TABLE = Flag("file FILE", "CSV, TSV, Parquet, Excel, JSON or ARFF; - reads standard input")
 _JSON = Flag("--json", "print strict JSON", action="store_true")
@@ -97,14 +101,14 @@ _LABELS = Group(
     "labels",
     Flag("--label COL", "the column with the truth", required=True),
     Flag("--positive V", "the label to detect, unless it is 1, true or yes"),
-    *(Flag(f"--{name} COL", role.meaning) for name, role in ROLES.items() if not role.tag),
+    *(_role(name) for name, role in ROLES.items() if not role.tag),
     Flag("--exclude A,B", "columns to leave out"),
 )
 _HOLDOUTS = "auto (default), a share, 0, a file, or cv (approximate)"
 _COMBINING = Group(
     "combining",
     Flag("--detectors A,B", "the columns to combine (default: all that can be)"),
-    *(Flag(f"--{name} COL", role.meaning) for name, role in ROLES.items() if role.tag),
+    *(_role(name) for name, role in ROLES.items() if role.tag),
     Flag("--holdout H", _HOLDOUTS, type=_holdout, default="auto"),
     Flag("--plan-fpr R", "the budget that the split plans for (default: --max-fpr)", type=_share),
     Flag("--plan-confidence C", "likewise (default: --confidence)", type=_share),
@@ -115,10 +119,13 @@ _AIM = Group(
     Flag("--max-fpr R", "the false-alarm budget, such as 0.01", type=_share),
     Flag("--min-tpr R", "the detection rate to reach", type=_share),
     Flag("--min-precision R", "the share of alarms that must be true", type=_share),
+    Flag("--max-alarm-rate R", "the share of all cases that may alarm", type=_share),
     Flag("--false-alarm-cost X", "with --miss-cost: the cheapest rule", type=float),
     Flag("--miss-cost X", type=float),
     Flag("--prevalence R", "the share of positives (default: the table's)", type=_share),
 )
+_NEW_AIM = Group("aim (default: the rule's)", *_AIM.flags)
+_VOLUME = Flag("--daily-volume N", "cases a day, to print alerts a day and precision", type=float)
 _ESTIMATORS = "auto (default), counts, add-one, independent or genetic"
 _RULE = Group(
     "the rule",
@@ -163,11 +170,33 @@ _PLOT = Group(
     Flag("--zoom R", "the highest false-alarm rate shown", type=_share, default=1.0),
     Flag("--log", "make the false-alarm axis logarithmic", action="store_true"),
 )
-_CHECKING = [
+_NEW_LABELS = Group(
+    "labels",
     Flag("--label COL", "the column with the truth (default: the rule's)"),
     Flag("--positive V", "the label to detect (default: the rule's)"),
     Flag("--count COL", "how many cases each row stands for"),
     Flag("--group COL", "rows with one value here count as one case"),
+    _role("label_probability"),
+    Flag("--rest FILE", "the rows that sample did not choose"),
+)
+_SAMPLING = [
+    Flag("-o --output SHEET", "a CSV or Parquet file for the rows to label", required=True),
+    Flag("--rest FILE", "one for the other rows (default: beside the sheet)", dest="rest_output"),
+    Flag("--labels N", "about how many to ask for (default: 400)", type=int, default=400),
+    Flag("--max-fpr R", "the budget to certify (default: the rule's)", type=_share),
+    Flag("--label COL", "the column for the truth (default: the rule's)"),
+    Flag("--seed N", "choose it once", type=int, default=0),
+]
+_RECALIBRATING = Group(
+    "the rule",
+    Flag("--confidence C", "default: the rule's, or 0.95", type=_confidence, default=SUPPRESS),
+    Flag(
+        "--randomize", "alarm at random on ties (default: as before)", action=BooleanOptionalAction
+    ),
+    _VOLUME,
+    Flag("-o --output RULE", "save the new rule as JSON"),
+)
+_CHECKING = [
     Flag("--max-fpr R", "the budget to check (default: the rule's)", type=_share),
     Flag("--confidence C", "default: 0.95", type=_share, default=0.95),
 ]
@@ -190,7 +219,7 @@ COMMANDS = {
     "fit": Command(
         "making",
         "find, certify and save the best rule",
-        [_TABLE, _LABELS, _AIM, _RULE, _COMBINING, _REPORT, _JSON],
+        [_TABLE, _LABELS, _AIM, _RULE, _COMBINING, _VOLUME, _REPORT, _JSON],
     ),
     "predict": Command(
         "using", "write the input's rows plus an alarm column", [_RULE_FILE, _TABLE, *_PREDICTING]
@@ -203,7 +232,17 @@ COMMANDS = {
     "check": Command(
         "using",
         "see whether the budget still holds on new rows; status 1 if it is broken",
-        [_RULE_FILE, _TABLE, *_CHECKING, _JSON],
+        [_RULE_FILE, _TABLE, _NEW_LABELS, *_CHECKING, _JSON],
+    ),
+    "sample": Command(
+        "renewing",
+        "choose which new cases to label, and write them out to be filled in",
+        [_RULE_FILE, _TABLE, *_SAMPLING, _JSON],
+    ),
+    "recalibrate": Command(
+        "renewing",
+        "give a rule a new certified threshold, from new rows",
+        [_RULE_FILE, _TABLE, _NEW_LABELS, _NEW_AIM, _RECALIBRATING, _JSON],
     ),
     "export": Command(
         "using", "write the rule as SQL or as one Python file", [_RULE_FILE, *_EXPORTING]

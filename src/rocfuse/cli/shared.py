@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any, cast
 
 from rocfuse.api.counts import Counts
-from rocfuse.api.rule import Rule, load
+from rocfuse.api.rule import Rule, load, record_of
 from rocfuse.certificate.aims import AIM_OPTIONS
-from rocfuse.common.errors import RocfuseError
+from rocfuse.common.errors import RocfuseError, option, warn
 from rocfuse.common.wording import printable
 from rocfuse.counts.roles import ROLES
 from rocfuse.reading.opening import matching_paths
@@ -23,6 +23,7 @@ from rocfuse.reading.table import Table
 
 AIMS = (*AIM_OPTIONS, "prevalence")
 _FITTING = "detectors exclude estimator holdout seed confidence compact max_terms"
+_OUTPUTS = ("output", "report", "plot", "rest_output")
 _READING = "sheet delimiter decimal encoding header_row missing categories long truth"
 
 
@@ -52,6 +53,9 @@ def open_rows(options: Namespace, path: str | None = None, **expected: Any) -> T
     """A table; or saved counts, which are added up if the path stands for several files."""
     files = [file for file in matching_paths(path or options.file) if file.is_file()]
     if files and all(map(_holds_counts, files)):
+        for name in _READING.split() if path is None else ():
+            if getattr(options, name) is not None:
+                warn(f"{option(name)} has no effect on saved counts.")
         first, *others = (cast(Counts, load(file)) for file in files)
         return sum(others, first)
     return open_table(options, path, **expected)
@@ -60,6 +64,21 @@ def open_rows(options: Namespace, path: str | None = None, **expected: Any) -> T
 def _holds_counts(file: Path) -> bool:
     with file.open("rb") as stream:
         return b'"kind": "counts"' in stream.read(60)
+
+
+def open_rule(path: str) -> Rule:
+    rule = load(path)
+    if not isinstance(rule, Rule):
+        raise RocfuseError(f"{path} holds counts, not a rule. Make a rule with: rocfuse fit")
+    return rule
+
+
+def new_rows(options: Namespace, rule: Rule) -> dict[str, Any]:
+    """The arguments that give a rule its new rows, and say how to read them."""
+    rows = open_rows(options, detectors=rule.detectors, label=record_of(rule).labelling.label)
+    given = pick(options, "label", "positive", "count", "group", "label_probability")
+    # The rest is as `sample` wrote it, so the reading options are not for it.
+    return given | {"rows": rows, "rest": options.rest}
 
 
 def save_rule(rule: Rule, path: str) -> None:
@@ -84,12 +103,12 @@ def split_names(text: str) -> list[str]:
 def check_outputs(options: Namespace) -> None:
     """Before any work: no output may land on an input or on another output."""
     given = vars(options)
-    inputs = [given.get(name) for name in ("file", "rule", "holdout", "truth")]
+    inputs = [given.get(name) for name in ("file", "rule", "holdout", "truth", "rest")]
     paths = [path for path in inputs if isinstance(path, str) and path not in ("auto", "cv")]
     taken = [
         file for path in paths for file in matching_paths("/dev/stdin" if path == "-" else path)
     ]
-    for output in filter(None, (given.get(name) for name in ("output", "report", "plot"))):
+    for output in filter(None, (given.get(name) for name in _OUTPUTS)):
         target = Path(output)
         if any(_overlaps(target, path) for path in taken):
             raise RocfuseError(
@@ -97,7 +116,7 @@ def check_outputs(options: Namespace) -> None:
                 "Choose another name."
             )
         folders = target.resolve().parents
-        if options.command == "predict" and Path(options.file).resolve() in folders:
+        if options.command in ("predict", "sample") and Path(options.file).resolve() in folders:
             raise RocfuseError(
                 f"Writing {output} would add its rows to the input folder. Put it elsewhere."
             )

@@ -101,3 +101,11 @@ def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
 
 def missing_extra(feature: str, package: str) -> RocfuseError:
     return RocfuseError(f"{feature} needs {package}. Install it with: pip install {package}")
+
+
+def advice_on_weights() -> str:
+    return (
+        f"If they are sampling weights, give 1 / weight as {option('label_probability')} when you "
+        f"combine, check or certify. {option('count')} is only for cases that were each labelled, "
+        "and merged because they are equal."
+    )

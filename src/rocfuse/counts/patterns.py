@@ -13,6 +13,7 @@ from rocfuse.common.arrays import Array, sum_by
 from rocfuse.common.documents import Document, require
 from rocfuse.common.errors import RocfuseError
 from rocfuse.common.wording import listed, quoted
+from rocfuse.counts.roles import CHANCE
 from rocfuse.encoding.detector import fitted, settled, union
 from rocfuse.encoding.encoding import Encoding
 from rocfuse.encoding.keys import distinct
@@ -28,7 +29,7 @@ class PatternCounts:
     weights: Array | None = None
     """Summed importance weights. Kept apart from `cases`, because bounds need cases."""
     tags: Mapping[str, Array] = field(default_factory=dict)
-    """Each entry's "group", "time" or "weight". With tags, a pattern may have several entries."""
+    """Each entry's "weight", or its cell in another role. A pattern may then have many entries."""
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -59,6 +60,30 @@ class PatternCounts:
             return False
         each = [w[n > 0] / n[n > 0] for w, n in zip(self.weights, self.cases, strict=True)]
         return all(np.allclose(w, w[:1], rtol=1e-9, atol=0) for w in each)
+
+    @property
+    def uneven(self) -> bool:
+        """Whether the cases were labelled by chance, so that each stands for several."""
+        return CHANCE in self.tags
+
+    @property
+    def least_chance(self) -> float:
+        """Of a label, among the cases that had any."""
+        chances = self.tags.get(CHANCE, np.ones(0))
+        return float(chances[chances > 0].min(initial=1))
+
+    @property
+    def traffic(self) -> Array:
+        """The cases that these stand for. Importance weights change nothing here."""
+        return self.mass if self.uneven or not any(self.totals) else self.cases
+
+    @property
+    def worth(self) -> Array:
+        """For each class, about how many evenly labelled cases would tell as much (Kish)."""
+        if not self.uneven:
+            return np.array(self.totals)
+        squares = (self.mass / self.tags[CHANCE]).sum(axis=1)
+        return np.asarray(self.mass.sum(axis=1) ** 2 / np.maximum(squares, 1))
 
     @property
     def rate_mass(self) -> Array:

@@ -25,7 +25,11 @@ ROLES = {
     ),
     "time": Role("hold out the latest rows", tag="time"),
     "baseline": Role("the verdicts of your current rule, to compare with", tag="verdict"),
+    "label_probability": Role(
+        "each row's chance of having been labelled", tag="chance", carried=True
+    ),
 }
+CHANCE = "label_probability"
 
 
 @dataclass(frozen=True)
@@ -45,12 +49,18 @@ class Labelling:
     def has(self, role: str) -> bool:
         return role in self.columns
 
+    def without_labels(self) -> Labelling:
+        """For taking every row once, as a negative."""
+        return Labelling.of("", count=self.columns.get("count"))
+
     def roles(self) -> dict[str, str]:
         """`columns`, after the label's."""
         return {"label": self.label, **self.columns} if self.label else dict(self.columns)
 
     def to_json(self) -> dict[str, str | None]:
         others = {role: self.columns.get(role) for role in ROLES}
+        if not self.has(CHANCE):  # counts files stay as format 1 has them
+            del others[CHANCE]
         return {"label": self.label, "positive": self.positive, **others}
 
     @classmethod

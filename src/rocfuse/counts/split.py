@@ -52,6 +52,15 @@ def split(counts: PatternCounts, plan: Plan, seed: int) -> tuple[PatternCounts, 
     return counts.part(counts.cases - held), counts.part(held)
 
 
+def split_by_coins(
+    counts: PatternCounts, shares: tuple[float, float], seed: int
+) -> tuple[PatternCounts, PatternCounts]:
+    """Each case is held out with its class's chance, whatever becomes of the others."""
+    rng = seeded(seed, "split", counts.keys, counts.cases)
+    held = rng.binomial(counts.cases, np.array(shares)[:, None])
+    return counts.part(counts.cases - held), counts.part(held)
+
+
 def draw(cases: Array, size: int, rng: np.random.Generator) -> Array:
     """A multivariate hypergeometric draw for any total; NumPy's own stops at 10**9.
 

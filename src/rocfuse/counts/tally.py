@@ -1,6 +1,6 @@
 """Rows become counts, a batch at a time."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +8,9 @@ import numpy as np
 from rocfuse.common.arrays import Array, run_starts
 from rocfuse.common.jobs import each, shares
 from rocfuse.counts.patterns import PatternCounts, add
-from rocfuse.encoding.detector import Detector
+from rocfuse.counts.roles import CHANCE
+from rocfuse.encoding.column import Column
+from rocfuse.encoding.detector import Detector, observe
 from rocfuse.encoding.encoding import Encoding
 from rocfuse.encoding.keys import Levels
 
@@ -22,9 +24,7 @@ def tally(
     observed: Sequence[tuple[Detector, Levels]], positive: Array, repeats: Array | None = None
 ) -> PatternCounts:
     """Counts from each detector's levels. `repeats` says how many cases each row stands for."""
-    by_name = {detector.name: levels for detector, levels in observed}
-    encoding = Encoding(detector for detector, _ in observed)
-    keys = encoding.layout.pack([by_name[name] for name in encoding.names])
+    encoding, keys = _packed(observed)
     if repeats is None and keys.shape[1] == 1:
         space = 1 << encoding.layout.bits
         if space <= min(IN_CACHE, len(keys) // 4):
@@ -36,6 +36,12 @@ def tally(
     if repeats is not None:
         cases = cases * repeats
     return PatternCounts(encoding, keys, cases).merged()
+
+
+def _packed(observed: Sequence[tuple[Detector, Levels]]) -> tuple[Encoding, Array]:
+    by_name = {detector.name: levels for detector, levels in observed}
+    encoding = Encoding(detector for detector, _ in observed)
+    return encoding, encoding.layout.pack([by_name[name] for name in encoding.names])
 
 
 def _by_table(keys: Array, positive: Array, space: int) -> tuple[Array, Array]:
@@ -75,6 +81,14 @@ def accumulate(
     return check(add(pending))
 
 
+def by_tags(tags: Mapping[str, Array], cases: Array) -> PatternCounts:
+    """Counts without detectors: an entry for each mix of these numeric tags."""
+    no_detector = observe("", Column(np.zeros(cases.shape[1], bool)))
+    observed = [no_detector, *(observe(TAG + name, Column(own)) for name, own in tags.items())]
+    encoding, keys = _packed(observed)
+    return untagged(PatternCounts(encoding, keys, cases).merged())
+
+
 def untagged(counts: PatternCounts) -> PatternCounts:
     """Move the tag columns out of the patterns and into `tags`."""
     tags = {}
@@ -84,6 +98,10 @@ def untagged(counts: PatternCounts) -> PatternCounts:
             tags[detector.name.removeprefix(TAG)] = values[counts.levels[index]]
     if not tags:
         return counts
-    weights = counts.cases * tags["weight"] if "weight" in tags else None
+    weights = None
+    if "weight" in tags:
+        weights = counts.cases * tags["weight"]
+    elif CHANCE in tags:  # only an unlabelled row can have no chance, and its weight is not used
+        weights = counts.cases / np.where(tags[CHANCE] > 0, tags[CHANCE], 1)
     names = [name for name in counts.encoding.names if not name.startswith(TAG)]
     return replace(counts, weights=weights, tags=tags).only(names)

@@ -7,7 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from rocfuse.common.arrays import Array, running_total
-from rocfuse.common.errors import RocfuseError, check_choice, check_share, check_whole, option, warn
+from rocfuse.common.errors import (
+    RocfuseError,
+    advice_on_weights,
+    check_choice,
+    check_share,
+    check_whole,
+    warn,
+)
 from rocfuse.common.jobs import tracked
 from rocfuse.curve.sweep import Sweep, area, corners_only
 
@@ -34,8 +41,8 @@ class AucComparison:
 def check_cases(sweep: Sweep, what: str, least: int = 1) -> None:
     if not sweep.counted:
         raise RocfuseError(
-            f"{what} needs counted cases, and this curve rests on weights or probabilities. If a "
-            f"row stands for several cases, pass {option('count')} in place of {option('weight')}."
+            f"{what} needs counted cases, and this curve rests on weights or probabilities. "
+            f"{advice_on_weights()}"
         )
     if min(sweep.negatives, sweep.positives) < least:
         raise RocfuseError(

@@ -13,21 +13,28 @@ from rocfuse.certificate.cross_validated import CrossValidated
 from rocfuse.certificate.evidence import Evidence, check_counted, without_guarantee
 from rocfuse.certificate.held_out import HeldOut
 from rocfuse.certificate.thresholds import Cut
+from rocfuse.certificate.uneven import Uneven, check_ungrouped
+from rocfuse.certificate.uneven_rows import UnevenRows
 from rocfuse.common.arrays import Array
-from rocfuse.common.errors import RocfuseError, check_share, option, warn
-from rocfuse.common.wording import counted, percent
+from rocfuse.common.errors import RocfuseError, check_share, option
+from rocfuse.common.wording import counted, percent, quoted
+from rocfuse.counts.fingerprints import Fingerprints
 from rocfuse.counts.patterns import PatternCounts
+from rocfuse.counts.roles import CHANCE
 from rocfuse.counts.split import one_case_per_group
 from rocfuse.curve.sweep import Sweep
 from rocfuse.encoding.keys import find
 from rocfuse.estimators.estimate import Estimate, Options, estimator_named
-from rocfuse.fitting.folding import FOLDS, cautious_sweep, cross_scored, steady_patterns
+from rocfuse.fitting.folding import FOLDS, cautiously_scored, cross_scored, steady_patterns
+from rocfuse.fitting.sampled_evidence import traffic_of, uneven_rows
 from rocfuse.fitting.sides import Sides
 from rocfuse.ingest.new_rows import same_rows
 from rocfuse.rule.decision import Decision
-from rocfuse.rule.record import GROUP_AVERAGES, Profile, Record
+from rocfuse.rule.profile import Profile
+from rocfuse.rule.record import Record, notes_on
+from rocfuse.rule.workload import Workload
 from rocfuse.scorers.ranking import Ranking
-from rocfuse.scorers.scored import Scored, level_counts
+from rocfuse.scorers.scored import Scored, level_counts, sweep_of
 from rocfuse.scorers.scorer import Lookup
 
 SELECTED = (
@@ -104,14 +111,18 @@ class Fit:
         return one_case_per_group(self.every_folded, self.sides.seed)
 
     @cached_property
-    def _cautious_sweep(self) -> Sweep | None:
+    def _cautious(self) -> PatternCounts | None:
         if self.folded is None:
             return None
-        return cautious_sweep(self.folded, self.ranking.score_entries(self.folded))
+        return cautiously_scored(self.folded, self.ranking.score_entries(self.folded))
+
+    @cached_property
+    def _cautious_sweep(self) -> Sweep | None:
+        return None if self._cautious is None else sweep_of(self._cautious)
 
     def fitting_sweep(self) -> Sweep:
         """Out of fold, if the estimate allows."""
-        return Sweep.of_masses(self.every_folded.tags["score"], *self.every_folded.rate_mass)
+        return sweep_of(self.every_folded)
 
     @property
     def unseen(self) -> Scored | None:
@@ -148,25 +159,60 @@ class Fit:
     def evidence(self) -> Evidence:
         sides = self.sides
         grouped = sides.labelling.has("group")
-        check_counted(all(part.evenly_weighted for part in sides.parts))
+        timed = sides.labelling.has("time")
+        if not sides.uneven:
+            check_counted(all(part.evenly_weighted for part in sides.parts))
         if sides.held is None and not sides.cross_validated:
             raise RocfuseError(
                 "Cannot certify a rule when no rows are held out from fitting. Hold some out with "
                 f"{option('holdout', 'auto')}, use {option('holdout', 'cv')} for an approximate "
                 f"guarantee, or {without_guarantee()}."
             )
+        if sides.uneven:
+            check_ungrouped(grouped)
+            return Uneven(
+                rows=self._uneven_rows,
+                worth=sides.worth,
+                choosing=self.fitting_sweep,
+                exact=not sides.cross_validated,
+                timed=timed,
+            )
+        traffic = partial(traffic_of, sides, self._certifying, self.ranking)
         if self.held_sweep is None:
             assert self._cautious_sweep is not None
-            return CrossValidated(sweep=self._cautious_sweep, grouped=grouped, seed=sides.seed)
+            return CrossValidated(
+                sweep=self._cautious_sweep, traffic=traffic, grouped=grouped, seed=sides.seed
+            )
         return HeldOut(
             sweep=self.held_sweep,
+            traffic=traffic,
             fitting=self.fitting_sweep,
             table_totals=sides.table_totals,
             automatic=sides.automatic,
             grouped=grouped,
-            timed=sides.labelling.has("time"),
+            timed=timed,
             seed=sides.seed,
         )
+
+    @property
+    def _certifying(self) -> PatternCounts:
+        cases = self._cautious if self.held is None else self.held.counts
+        assert cases is not None
+        return cases
+
+    @cached_property
+    def _uneven_rows(self) -> UnevenRows:
+        return uneven_rows(self.sides, self._certifying, self.ranking, self.fitting_sweep())
+
+    def warn_of_uneven_labels(self) -> None:
+        sides = self.sides
+        if sides.unlabelled is None or sides.uneven:
+            return
+        parts = [] if self.held is None else [self.held.levels]
+        if not sides.second_table:
+            parts.append(level_counts(self.ranking.encoding, self.fitting))
+        levels = [np.sum(each, axis=0) for each in zip(*parts, strict=True)]
+        sides.unlabelled.warn_if_unlike(levels, self.ranking)
 
     def with_moves(self, moves: Lookup) -> Fit:
         """With these patterns at new scores, out of fold too."""
@@ -185,12 +231,13 @@ class Fit:
         rows = self._measuring(aim)[1]
         if cut.certificate is not None:
             rows = "held-out" if cut.certificate.exact else "cross-validated"
-        notes = _remarks(aim, cut, decision.randomized, text)
+        notes = notes_on(aim, cut, decision.randomized, text)
         if (baseline := sides.baseline_rates()) is not None:
             fpr, tpr = map(percent, baseline)
             notes.append(f"On those rows, your current rule detects {tpr} at {fpr} false alarms.")
+        per_row = None
         if rows != "fitting" and sides.labelling.has("group"):
-            notes.append(GROUP_AVERAGES)
+            per_row = self._rates_per_row(cut, rows)
         if rows == "cross-validated" and self.selected:
             notes.append(SELECTED)
         return Record(
@@ -206,16 +253,27 @@ class Fit:
             method=self.estimate.method,
             seed=sides.seed,
             notes=tuple(notes),
+            per_row=per_row,
+            workload=Workload.of(cut.with_rates(per_row), aim.prevalence or sides.prevalence),
         )
+
+    def _rates_per_row(self, cut: Cut, rows: str) -> tuple[float, float]:
+        if rows == "held-out":
+            assert isinstance(self.sides.held, PatternCounts)
+            scored = Scored.of(self.ranking, self.sides.held)
+        else:
+            scored = Scored(self.every_folded, [])
+        return scored.rates_per_row(Decision.at(self.ranking, cut).probability_of(scored.scores))
 
     def _profile(self, decision: Decision) -> Profile:
         ranking = decision.ranking
         held = self.held if ranking is self.ranking else self.sides.scored(ranking)
+        prints = Fingerprints.of_counts(ranking.encoding, self.sides.exact)
         if held is not None:
-            return Profile.of(decision, held, self.fitting)
+            return Profile.of(decision, held, self.fitting, prints)
         if ranking is self.ranking and self.unseen is not None:
-            return Profile.of(decision, self.unseen)
-        return Profile.of(decision, Scored.of(ranking, self.fitting))
+            return Profile.of(decision, self.unseen, fitting_rows=prints)
+        return Profile.of(decision, Scored.of(ranking, self.fitting), fitting_rows=prints)
 
     def __str__(self) -> str:
         sides = self.sides
@@ -227,19 +285,17 @@ class Fit:
         if sides.cross_validated:
             use = f"all to fit, cross-validated in {FOLDS} folds"
         rows = f"{counted(sum(sides.totals), 'row')} ({sides.totals[1]:,} positive)"
-        return f"{detectors}, {rows}: {use}.\n" + fill(f"Ranked by {self.estimate.method}.", 96)
+        lines = [f"{detectors}, {rows}: {use}."]
+        if sides.uneven:
+            weighed = f"Labelled with the chances in {quoted(sides.labelling.columns[CHANCE])}"
+            more = (
+                f", beside {sides.unlabelled.rows:,} rows without a label"
+                if sides.unlabelled
+                else ""
+            )
+            lines.append(f"{weighed}{more}.")
+        return "\n".join([*lines, fill(f"Ranked by {self.estimate.method}.", 96)])
 
 
 def options_for(sides: Sides) -> Options:
     return Options(seed=sides.seed, every_fold=sides.cross_validated)
-
-
-def _remarks(aim: Aim, cut: Cut, randomized: bool, text: str) -> list[str]:
-    """Notes to keep with the rule. One that makes the rule useless is a warning as well."""
-    useless = aim.why_useless(cut.fpr, cut.tpr, randomized)
-    if useless is None:
-        return list(aim.remarks(cut.fpr, cut.tpr))
-    if cut.fpr == cut.tpr == 0 and text != "NEVER":
-        useless += " The rule alarms only on cases more suspicious than any of these."
-    warn(useless)
-    return [useless]

@@ -84,13 +84,9 @@ def steady_patterns(folded: PatternCounts, final: Array) -> Array:
     return np.asarray(keys[(own >= STEADY_CASES) & (others <= STEADY_OVERLAP * own)])
 
 
-def cautious_sweep(folded: PatternCounts, final: Array) -> Sweep:
+def cautiously_scored(folded: PatternCounts, final: Array) -> PatternCounts:
     """Each case at the worse of its two scores: none counts as right that the rule gets wrong."""
     scores = folded.tags["score"]
-    negatives, positives = folded.rate_mass
-    none = np.zeros_like(negatives)
-    return Sweep.of_masses(
-        np.r_[np.maximum(scores, final), np.minimum(scores, final)],
-        np.r_[negatives, none],
-        np.r_[none, positives],
-    )
+    negatives = folded.with_scores(np.maximum(scores, final)).part(folded.cases * [[1], [0]])
+    positives = folded.with_scores(np.minimum(scores, final)).part(folded.cases * [[0], [1]])
+    return stacked([negatives, positives])

@@ -45,7 +45,7 @@ def shortened(full: Fit, aim: Aim, confidence: float | None, max_terms: int) -> 
     certifying = None
     if confidence is not None and not sides.known:
         confidence = check_share("confidence", confidence, ends=False)
-        certifying = full.evidence().sweep
+        certifying = full.evidence().sizes
     target = aim.search_target(full.fitting_sweep(), certifying, confidence or 0)
 
     def search(cases: PatternCounts) -> Ladder:

@@ -11,11 +11,13 @@ import numpy as np
 from rocfuse.certificate.bounds import cases_needed
 from rocfuse.common.arrays import Array, seeded
 from rocfuse.common.errors import RocfuseError, option, warn
+from rocfuse.counts.fingerprints import Fingerprints
 from rocfuse.counts.patterns import PatternCounts
-from rocfuse.counts.roles import Labelling
+from rocfuse.counts.roles import CHANCE, Labelling
 from rocfuse.counts.split import draw, independent_totals, one_case_per_group
 from rocfuse.encoding.detector import check_bins_fit
 from rocfuse.fitting.large import Rest
+from rocfuse.ingest.unlabelled import Unlabelled
 from rocfuse.scorers.ranking import Ranking
 from rocfuse.scorers.scored import Scored, level_counts, level_sums
 
@@ -41,6 +43,17 @@ class Sides:
     plan_confidence: float = 0.95
     cross_validated: bool = False
     """Whether the fitting cases, out of fold, are the evidence."""
+    stratified: bool = False
+    """Whether the held-out cases were drawn from each class of the table apart."""
+    second_table: bool = False
+    kept: tuple[float, float] = (1, 1)
+    """Where coins held cases out: a negative's chance of that, and a positive's."""
+    unlabelled: Unlabelled | None = None
+    """Of the table that the evidence comes from."""
+
+    @property
+    def uneven(self) -> bool:
+        return self.labelling.has(CHANCE)
 
     @cached_property
     def fitting(self) -> PatternCounts:
@@ -54,7 +67,8 @@ class Sides:
         if not isinstance(self.held, PatternCounts):
             return self.held.scored(ranking)
         check_bins_fit(ranking.encoding, self.held.encoding)
-        scored = Scored.of(ranking, self._certifying)
+        prints = Fingerprints.of_counts(ranking.encoding, self.held)
+        scored = replace(Scored.of(ranking, self._certifying), fingerprints=prints)
         if scored.grouped:
             return replace(scored, levels=level_counts(ranking.encoding, self.held))
         return scored
@@ -84,14 +98,27 @@ class Sides:
         if self.known:
             return math.nan
         mass = np.sum([part.mass.sum(axis=1) for part in self.parts if all(part.totals)], axis=0)
-        return float((mass[1] + self.unused[1]) / (mass.sum() + sum(self.unused)))
+        mass = mass + self.unused * self.exact.mass.sum(axis=1) / self.exact.totals
+        return float(mass[1] / mass.sum())
 
     @property
     def deciding_negatives(self) -> int:
         """How many independent negatives set a threshold: the held-out ones, or else all."""
+        if self.uneven:
+            return self.worth[0]
         if isinstance(self.held, Rest):
             return self.held.totals[0]
         return independent_totals(self.exact if self.held is None else self.held)[0]
+
+    @property
+    def worth(self) -> tuple[int, int]:
+        """About how many evenly labelled cases of each class the unseen ones are as good as."""
+        fitting = np.array(self.exact.totals)
+        unseen = fitting if self.held is None else np.array(self.held.totals)
+        if self.stratified:  # the expected numbers, since the ranking may not depend on the real
+            unseen = fitting * self.kept / (1 - np.array(self.kept))
+        negatives, positives = (self.exact.worth * unseen / fitting).astype(int).tolist()
+        return max(negatives, 1), max(positives, 1)
 
     def can_certify(self, budget: float) -> bool:
         """At the planned confidence."""

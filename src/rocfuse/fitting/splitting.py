@@ -8,16 +8,27 @@ import numpy as np
 
 from rocfuse.common.errors import RocfuseError, check_share, option, warn
 from rocfuse.common.wording import listed, quoted
+from rocfuse.counts.fingerprints import Fingerprints
 from rocfuse.counts.patterns import PatternCounts
-from rocfuse.counts.roles import array_name
-from rocfuse.counts.split import Plan, independent_totals, split
+from rocfuse.counts.roles import CHANCE, Labelling, array_name
+from rocfuse.counts.split import Plan, independent_totals, split, split_by_coins
 from rocfuse.fitting.folding import check_foldable
-from rocfuse.fitting.large import Rest, stratified_sample
+from rocfuse.fitting.large import Rest, sample_chances, stratified_sample
 from rocfuse.fitting.sides import Sides
 from rocfuse.ingest import choosing
-from rocfuse.ingest.counting import Choice, Counted, class_totals, count_chosen, count_for
+from rocfuse.ingest.counting import (
+    Choice,
+    Counted,
+    can_be_sampled,
+    classes_of,
+    count_chosen,
+    count_for,
+)
 from rocfuse.ingest.labels import check_both_classes, labelled
-from rocfuse.reading.table import TooManyPatternsError
+from rocfuse.ingest.unlabelled import Unlabelled
+from rocfuse.reading.table import Table, TooManyPatternsError
+
+UNEVEN_SHARES = (0.6, 0.5)  # held out, of the negatives and of the positives
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +42,7 @@ class Splitter:
         try:
             found = count_chosen(chosen, bounded=True)
         except TooManyPatternsError:
-            if chosen.labelling.columns:
+            if not can_be_sampled(chosen.labelling):
                 raise
             if self._cross_validates:
                 raise RocfuseError(
@@ -39,13 +50,15 @@ class Splitter:
                     f"exact certificate. Use {option('holdout', 'auto')}."
                 ) from None
             return self._sampled(chosen)
-        return self.of_counts(found)
+        return self.of_counts(found, _unlabelled(chosen.table, chosen.labelling, found.unlabelled))
 
-    def of_counts(self, found: Counted) -> Sides:
+    def of_counts(self, found: Counted, unlabelled: Unlabelled | None = None) -> Sides:
         check_both_classes(*found.counts.totals)
         if self.drop_constants:
             found = _without_constants(found)
-        sides = Sides(found.counts, None, found.names, found.labelling, seed=self.seed)
+        sides = Sides(
+            found.counts, None, found.names, found.labelling, seed=self.seed, unlabelled=unlabelled
+        )
         if self._cross_validates:
             check_foldable(found.counts)
             return replace(sides, cross_validated=True)
@@ -53,10 +66,20 @@ class Splitter:
         if plan is None:
             if isinstance(self.holdout, numbers.Real):
                 return sides
-            return replace(sides, held=_second_table(found, self.holdout))
+            held, unlabelled = _second_table(found, self.holdout)
+            return replace(sides, held=held, unlabelled=unlabelled, second_table=True)
         totals = independent_totals(found.counts)
-        sides = replace(sides, table_totals=totals, automatic=plan is self.automatic)
-        fitting, held = split(found.counts, plan, self.seed)
+        sides = replace(
+            sides,
+            table_totals=totals,
+            automatic=plan is self.automatic,
+            stratified=not found.counts.tags.keys() & {"group", "time"},
+        )
+        if sides.uneven and sides.stratified:
+            sides = replace(sides, kept=UNEVEN_SHARES if sides.automatic else (plan.share,) * 2)
+            fitting, held = split_by_coins(found.counts, sides.kept, self.seed)
+        else:
+            fitting, held = split(found.counts, plan, self.seed)
         if not all(fitting.totals):
             raise RocfuseError(
                 f"After the split, no {'positive' if fitting.totals[0] else 'negative'} rows are "
@@ -85,10 +108,12 @@ class Splitter:
     def _sampled(self, chosen: Choice) -> Sides:
         """Fit on a sample, and certify on all the other rows."""
         labelling = chosen.labelling
-        totals = class_totals(chosen.table, labelling)
+        whole = classes_of(chosen.table, labelling)
+        totals = whole.totals
         check_both_classes(*totals)
         plan = self._plan()
-        sample = stratified_sample(chosen, totals, plan, self.seed)
+        chances = sample_chances(totals, plan)
+        sample = stratified_sample(chosen, totals, chances, self.seed)
         others = totals[0] - sample.totals[0], totals[1] - sample.totals[1]
         warn(
             "The table has too many patterns to hold, so the ranking is fitted on a stratified "
@@ -97,11 +122,28 @@ class Splitter:
         )
         sides = Sides(sample, None, chosen.names, labelling, seed=self.seed)
         if plan:
-            return replace(sides, held=Rest(chosen.table, labelling, others, sample))
+            return replace(
+                sides,
+                held=Rest(chosen.table, labelling, whole, sample),
+                stratified=True,
+                kept=(1 - chances[0], 1 - chances[1]),
+                unlabelled=_unlabelled(chosen.table, labelling, whole.unlabelled),
+            )
         if isinstance(self.holdout, numbers.Real):
             return replace(sides, unused=others)
-        second, own = labelled(self.holdout, labelling, detectors=chosen.names)
-        return replace(sides, held=Rest(second, own, class_totals(second, own)), unused=others)
+        second, own = labelled(self.holdout, labelling, detectors=chosen.names, **labelling.roles())
+        whole = classes_of(second, own)
+        return replace(
+            sides,
+            held=Rest(second, own, whole),
+            unused=others,
+            second_table=True,
+            unlabelled=_unlabelled(second, own, whole.unlabelled),
+        )
+
+
+def _unlabelled(table: Table, labelling: Labelling, rows: int) -> Unlabelled | None:
+    return Unlabelled(table, labelling, rows) if rows else None
 
 
 def _without_constants(found: Counted) -> Counted:
@@ -113,42 +155,57 @@ def _without_constants(found: Counted) -> Counted:
     choosing.report_left_out(constant)
     names = [name for name in found.names if name not in constant]
     choosing.check_some(names)
-    return Counted(found.counts.only(names), names, found.labelling)
+    return replace(found, counts=found.counts.only(names), names=names)
 
 
-def _second_table(found: Counted, rows: Any) -> PatternCounts:
+def _second_table(found: Counted, rows: Any) -> tuple[PatternCounts, Unlabelled | None]:
     for role, name in found.labelling.roles().items():
         if name == array_name(role) and not isinstance(rows, Counted):
             raise RocfuseError(
                 f"With a second table as {option('holdout')}, give {role}= as the name of a "
                 "column that both tables have, not as an array."
             )
+    unlabelled = None
     if isinstance(rows, Counted):
         held = rows.beside(found.names, found.labelling)
     else:
         roles = found.labelling.roles()
         table, labelling = labelled(rows, found.labelling, detectors=found.names, **roles)
-        held = count_for(table, labelling, found.names)
+        second = count_for(table, labelling, found.names)
+        held = second.counts
+        unlabelled = _unlabelled(table, labelling, second.unlabelled)
     if (
         "time" in held.tags
         and held.tags["time"].min(initial=np.inf) < found.counts.tags["time"].max()
     ):
         warn("Some rows of the held-out table are earlier than the last fitting row.")
-    if found.labelling.has("group") and "group" not in held.tags:
-        raise RocfuseError("Counts keep no groups. Pass the held-out rows themselves.")
+    for role, what in (("group", "groups"), (CHANCE, "chances of a label")):
+        if found.labelling.has(role) and role not in held.tags:
+            raise RocfuseError(f"Counts keep no {what}. Pass the held-out rows themselves.")
     if not held.totals[0]:
         check_both_classes(*held.totals, "The held-out table")
-    if both := set(found.counts.tags.get("group", [])) & set(held.tags.get("group", [])):
+    _check_apart(found.counts, held)
+    return held, unlabelled
+
+
+def _check_apart(fitting: PatternCounts, held: PatternCounts) -> None:
+    if both := set(fitting.tags.get("group", [])) & set(held.tags.get("group", [])):
         raise RocfuseError(
             f"Some groups are in both tables: {listed(sorted(map(quoted, both)), 3)}. "
             "A group must stay on one side; move them, or let rocfuse split one table."
         )
-    if len(held) == len(found.counts) > 1 and _same_cases(found.counts, held):
+    if len(held) == len(fitting) > 1 and _same_cases(fitting, held):
         raise RocfuseError(
             "The held-out table has the very same rows as the fitting table, so it is no evidence "
             f"about new cases. Pass other rows, or {option('holdout', 'auto')}."
         )
-    return held
+    encoding = fitting.binned().encoding
+    first, second = (Fingerprints.of_counts(encoding, side) for side in (fitting, held))
+    if first and second and any(shares := second.shares_in(first)):
+        raise RocfuseError(
+            f"The held-out table overlaps the fitting table: about {max(shares):.0%} of one "
+            f"class's rows are in both. Leave those out of one, or use {option('holdout', 'auto')}."
+        )
 
 
 def _same_cases(a: PatternCounts, b: PatternCounts) -> bool:

@@ -7,32 +7,38 @@ from functools import partial
 import numpy as np
 
 from rocfuse.common.arrays import Array
-from rocfuse.common.errors import RocfuseError, option, read_option
+from rocfuse.common.errors import RocfuseError, option, read_option, warn
 from rocfuse.common.jobs import each
 from rocfuse.common.wording import listed, quoted
 from rocfuse.counts.patterns import PatternCounts
-from rocfuse.counts.roles import ROLES, Labelling
+from rocfuse.counts.roles import CHANCE, ROLES, Labelling
 from rocfuse.counts.tally import TAG, accumulate, tally, untagged
 from rocfuse.encoding.column import VERDICT_WORDS, Column
 from rocfuse.encoding.detector import FEW_LEVELS, Detector, observe, observe_binned
 from rocfuse.encoding.encoding import Encoding
 from rocfuse.encoding.keys import Levels
 from rocfuse.ingest import choosing
-from rocfuse.ingest.labels import LabelledRows, Labels, check_same_positive
+from rocfuse.ingest.labels import LabelledRows, Labels, check_same_positive, same_label
 from rocfuse.reading.cells import (
     cell_text,
+    read_chances,
     read_identifiers,
     read_times,
     read_values,
     read_verdicts,
 )
 from rocfuse.reading.frames import MemoryTable
-from rocfuse.reading.table import Batch, Table, TooManyPatternsError
+from rocfuse.reading.table import Batch, Table, TooManyPatternsError, loosely
 
 MOST_CELLS = 30_000_000  # patterns times detectors
 MOST_WITH_SCORES = 150_000
 MOST_COLLECTED = 5_000_000
-TAG_READERS = {"identifier": read_identifiers, "time": read_times, "verdict": read_verdicts}
+TAG_READERS = {
+    "identifier": read_identifiers,
+    "time": read_times,
+    "verdict": read_verdicts,
+    "chance": read_chances,
+}
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,28 @@ class Counted:
     names: list[str]
     """The detectors, in the order of the table or of the request."""
     labelling: Labelling
+    unlabelled: int = 0
+    """Rows that were left out."""
+
+    def check_read_as(self, roles: Mapping[str, object]) -> None:
+        """These rows were read when they were counted, so no other way of reading can apply."""
+        given = {role: value for role, value in roles.items() if value is not None}
+        own = self.labelling
+        label = given.pop("label", own.label)
+        if not isinstance(label, str) or loosely(label) != loosely(own.label):
+            warn(f"{option('label')} has no effect: these counts go by {quoted(own.label)}.")
+        if "positive" in given and not same_label(given.pop("positive"), own.positive):
+            raise RocfuseError(
+                f"These counts took {quoted(own.positive or '1')} as positive, and have no rows "
+                f"left to read another way. Leave out {option('positive')}, or pass it to count()."
+            )
+        for role, column in given.items():
+            if not isinstance(column, str) or own.columns.get(role) != column:
+                raise RocfuseError(
+                    f"Counts have no rows left for {option(role)} to apply to. Pass weight= and "
+                    "count= to count(). For groups or times, count the two sides apart and pass "
+                    "one as holdout=; or else pass the rows themselves."
+                )
 
     def beside(self, names: Sequence[str], labelling: Labelling) -> PatternCounts:
         """For use with other rows, which have these detectors and this labelling."""
@@ -83,11 +111,7 @@ def choose_counted(
     found: Counted, detectors: object, exclude: object, roles: Mapping[str, object]
 ) -> Counted:
     """Like `choose`, for rows that are counted already."""
-    if given := [role for role, column in roles.items() if column is not None]:
-        raise RocfuseError(
-            f"Counts have no rows left for {given[0]}= to apply to. Pass weight= and count= to "
-            "count(); for group= or time=, count the two sides apart and pass one as holdout=."
-        )
+    found.check_read_as(roles)
     columns = MemoryTable({name: [] for name in found.names})
     names = choosing.candidates(columns, detectors, exclude, [])
     choosing.check_some(names)
@@ -102,7 +126,7 @@ def count_chosen(
     names = chosen.names
     labelling = chosen.labelling
     most = None
-    if bounded and table.streams and not labelling.columns:
+    if bounded and table.streams and can_be_sampled(labelling):
         most = MOST_WITH_SCORES
         if not chosen.has_scores:
             most = max(MOST_WITH_SCORES, MOST_CELLS // max(len(names), 10))
@@ -112,26 +136,44 @@ def count_chosen(
         )
     counter = Counter(labelling, dict(zip(names, names, strict=True)), encoding)
     batches = table.counted([*names, *labelling.roles().values()], most or MOST_COLLECTED)
-    return Counted(counter.count(batches, most), names, labelling)
+    counts = counter.count(batches, most)
+    return Counted(counts, names, labelling, counter.labels.unlabelled)
 
 
-def count_for(table: Table, labelling: Labelling, names: Sequence[str]) -> PatternCounts:
+def can_be_sampled(labelling: Labelling) -> bool:
+    return labelling.columns.keys() <= {CHANCE}
+
+
+def count_for(table: Table, labelling: Labelling, names: Sequence[str]) -> Counted:
     """Count a second table under the first one's names."""
     labelling = located(table, labelling)
     columns = dict(zip(names, table.find(names, "detector column"), strict=True))
     batches = table.counted([*columns.values(), *labelling.roles().values()], MOST_COLLECTED)
-    return Counter(labelling, columns).count(batches)
+    counter = Counter(labelling, columns)
+    counts = counter.count(batches)
+    return Counted(counts, list(names), labelling, counter.labels.unlabelled)
 
 
-def class_totals(table: Table, labelling: Labelling) -> tuple[int, int]:
+@dataclass(frozen=True, kw_only=True)
+class Classes:
+    totals: tuple[int, int]
+    traffic: Array
+    """The negatives and positives that those stand for."""
+    unlabelled: int
+
+
+def classes_of(table: Table, labelling: Labelling) -> Classes:
     labelling = located(table, labelling)
     labels = Labels(labelling)
     totals = np.zeros(2, np.int64)
-    for batch in table.counted([labelling.label], 1000):
+    traffic = np.zeros(2)
+    for batch in table.counted(list(labelling.roles().values()), MOST_COLLECTED):
         rows = labels.rows(batch)
         totals += np.bincount(rows.positive, weights=rows.cases, minlength=2).astype(np.int64)
+        traffic += np.bincount(rows.positive, weights=rows.traffic, minlength=2)
     labels.finish()
-    return int(totals[0]), int(totals[1])
+    negatives, positives = totals.tolist()
+    return Classes(totals=(negatives, positives), traffic=traffic, unlabelled=labels.unlabelled)
 
 
 def located(table: Table, labelling: Labelling) -> Labelling:
@@ -149,7 +191,7 @@ class Counter:
         self._labelling = labelling
         self._columns = columns
         self._frozen = {detector.name: detector for detector in encoding or ()}
-        self._labels = Labels(labelling)
+        self.labels = Labels(labelling)
         self._strays = Strays()
 
     def count(self, batches: Iterator[Batch], most: int | None = None) -> PatternCounts:
@@ -159,12 +201,12 @@ class Counter:
             return part
 
         counts = accumulate(map(self._tally, batches), within_bounds)
-        self._labels.finish()
+        self.labels.finish()
         self._strays.check(counts)
         return untagged(counts.settled() if len(counts) else counts)
 
     def _tally(self, batch: Batch) -> PatternCounts:
-        rows = self._labels.rows(batch)
+        rows = self.labels.rows(batch)
         observed = each(partial(self._observe, rows.batch), self._columns, rows.batch.rows)
         return tally([*observed, *observed_tags(rows, self._labelling)], rows.positive, rows.cases)
 

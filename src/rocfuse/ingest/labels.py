@@ -10,14 +10,15 @@ import numpy as np
 from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError, option, warn
 from rocfuse.common.wording import counted, listed, number, quoted
-from rocfuse.counts.roles import ROLES, Labelling, array_name
+from rocfuse.counts.roles import CHANCE, ROLES, Labelling, array_name
 from rocfuse.encoding.column import VERDICT_WORDS, folded
-from rocfuse.reading.cells import read_amounts, read_values
+from rocfuse.reading.cells import read_amounts, read_chances, read_values, refuse_cell
 from rocfuse.reading.frames import WithArrays
 from rocfuse.reading.sources import rows_for
 from rocfuse.reading.table import Batch, Table
 
 Value: TypeAlias = float | str
+LEAST_CHANCE = 1e-12
 MOST_VALUES = 50  # beyond this the column is surely no label, and counting them stops
 
 
@@ -38,13 +39,26 @@ class LabelledRows:
     positive: Array
     cases: Array | None
     weights: Array | None
+    chances: Array | None = None
+
+    @property
+    def traffic(self) -> Array | None:
+        """The cases that each row stands for, those that were not labelled included."""
+        if self.chances is None:
+            return self.cases
+        return np.asarray((1 if self.cases is None else self.cases) / self.chances)
 
 
 class Labels:
     """Reads a label column batch by batch; `finish` then judges the column as a whole."""
 
-    def __init__(self, labelling: Labelling) -> None:
+    def __init__(
+        self, labelling: Labelling, *, lacking: bool = False, say_left_out: bool = True
+    ) -> None:
+        """With `lacking`, the rows that count are those without a label, taken as negatives."""
         self._labelling = labelling
+        self._lacking = lacking
+        self._say_left_out = say_left_out and not labelling.has(CHANCE)
         self._name = quoted(labelling.label.strip("<>"))
         self._given = labelling.positive
         self._positive = 1.0 if labelling.positive is None else _as_value(labelling.positive)
@@ -53,27 +67,37 @@ class Labels:
         self._rarest = ""
         self.unlabelled = 0
 
+    @property
+    def tells_classes(self) -> bool:
+        return bool(self._labelling.label) and not self._lacking
+
     def rows(self, batch: Batch) -> LabelledRows:
         """Without a label column, every row is taken as a negative."""
         positive = np.zeros(batch.rows, bool)
+        chances = None
         if self._labelling.label:
             positive, has_label = self.read(batch)
+            if self._lacking:
+                has_label = np.zeros(batch.rows, bool) if has_label is None else ~has_label
             if has_label is not None:
                 batch = batch.take(np.flatnonzero(has_label))
                 positive = positive[has_label]
+            if self._labelling.has(CHANCE) and not self._lacking:
+                chances = _chances_of_labelled(batch, self._labelling.columns[CHANCE])
         cases = self._amounts(batch, "count")
         if batch.repeats is not None:
             cases = batch.repeats if cases is None else cases * batch.repeats
         weights = self._amounts(batch, "weight")
         zeros = [amounts == 0 for amounts in (cases, weights) if amounts is not None]
         if not np.any(zeros):
-            return LabelledRows(batch, positive, cases, weights)
+            return LabelledRows(batch, positive, cases, weights, chances)
         kept = np.flatnonzero(~np.any(zeros, axis=0))
         return LabelledRows(
             batch=batch.take(kept),
             positive=positive[kept],
             cases=None if cases is None else cases[kept],
             weights=None if weights is None else weights[kept],
+            chances=None if chances is None else chances[kept],
         )
 
     def _amounts(self, batch: Batch, role: str) -> Array | None:
@@ -118,6 +142,8 @@ class Labels:
         return _meaning(value) == _meaning(self._positive)
 
     def finish(self) -> None:
+        if self._lacking:
+            return
         negatives = {_meaning(value) for value in self._seen if not self._is_positive(value)}
         has_positives = any(map(self._is_positive, self._seen))
         if len(negatives) > (1 if has_positives else 2):
@@ -135,7 +161,7 @@ class Labels:
                 f"No row has {quoted(self._given)} in {self._name}, so all count as negatives. "
                 f"They have {quoted(self._spellings.get(str(value), value))}."
             )
-        if self.unlabelled:
+        if self.unlabelled and self._say_left_out:
             warn(f"Left out {counted(self.unlabelled, 'row')} with no label in {self._name}.")
 
     def _usual(self, negatives: set[Value]) -> bool:
@@ -151,6 +177,15 @@ class Labels:
         return RocfuseError(
             f"The label column {self._name} {fault}. It has {values}.{self._rarest} {advice}"
         )
+
+
+def _chances_of_labelled(batch: Batch, name: str) -> Array:
+    chances = read_chances(batch, name).numbers
+    none = chances < LEAST_CHANCE
+    if none.any():
+        advice = "That row has a label, so it had some chance of one. Correct the cell."
+        refuse_cell(batch, name, int(none.argmax()), advice)
+    return chances
 
 
 def chance_by_class(labelling: Labelling, chances: Sequence[float]) -> Callable[[Batch], Array]:
@@ -206,6 +241,11 @@ def check_same_positive(a: str | None, b: str | None) -> None:
         )
 
 
+def same_label(given: object, stored: str | None) -> bool:
+    texts = positive_text(given), stored
+    return len({_meaning(_as_value("1" if text is None else text)) for text in texts}) == 1
+
+
 def usual_positive(classes: list[object]) -> object:
     """The one of two classes that means yes, if they are a usual pair; else None."""
     meanings = [_meaning(_as_value(str(positive_text(value)))) for value in classes]
@@ -221,7 +261,8 @@ def labelled(
 ) -> tuple[Table, Labelling]:
     """Fill the labelling's roles, each given as a column's name or as an array.
 
-    New rows need not carry the weights, counts, groups or times that the first ones had.
+    New rows need not carry the weights, counts, groups or times that the first ones had. Where
+    `label_probability` is among the `roles`, a column of that very name fills it by default.
     """
     given = {role: value for role, value in roles.items() if value is not None}
     named = {role: str(v) for role, v in given.items() if isinstance(v, str | int | np.integer)}
@@ -235,6 +276,16 @@ def labelled(
         for role, name in earlier.items()
         if role in ROLES and ROLES[role].carried and table.has(name)
     }
+    if CHANCE in roles and table.has(CHANCE) and CHANCE not in detectors:
+        carried.setdefault(CHANCE, CHANCE)
+    if "weight" in given and CHANCE in given:
+        raise RocfuseError(
+            f"Give {option('weight')} or {option(CHANCE)}, not both: the chances are the weights."
+        )
+    if "weight" in given:
+        carried.pop(CHANCE, None)
+    elif CHANCE in given or CHANCE in carried:
+        carried.pop("weight", None)
     columns = carried | named | {role: array_name(role) for role in arrays}
     if arrays:
         table = WithArrays(table, {array_name(role): values for role, values in arrays.items()})

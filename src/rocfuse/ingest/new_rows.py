@@ -11,8 +11,9 @@ import numpy as np
 from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError, option
 from rocfuse.common.jobs import each
+from rocfuse.counts.fingerprints import Fingerprints, cell_codes
 from rocfuse.counts.patterns import PatternCounts
-from rocfuse.counts.roles import Labelling
+from rocfuse.counts.roles import CHANCE, Labelling
 from rocfuse.counts.tally import TAG, accumulate, tally, untagged
 from rocfuse.encoding.column import Column
 from rocfuse.encoding.detector import Detector, Unseen, check_bins_fit, observe, report
@@ -31,6 +32,7 @@ ENGINE_SCORES = 10_000_000
 SAMPLED = 20_000  # of each class
 
 Batches = Callable[[list[str]], Iterator[Batch]]
+NewLabels = Callable[[], Labels]
 
 
 class LevelReader:
@@ -51,12 +53,17 @@ class LevelReader:
             yield batch, levels
         report(self.unseen, strict=False)
 
-    def levels(self, batch: Batch) -> list[Array]:
+    def levels(self, batch: Batch, cells: dict[str, Array] | None = None) -> list[Array]:
+        """Any `cells` are filled with each detector's codes for fingerprints."""
+
         def encode(pair: tuple[Detector, str]) -> Array:
             detector, name = pair
             column = read_values(batch, name)
             self.unseen[detector.name].update(detector.strangers(column, batch.repeats))
-            return detector.encode(column)
+            levels = detector.encode(column)
+            if cells is not None:
+                cells[detector.name] = cell_codes(detector, levels, column.numbers)
+            return levels
 
         return each(encode, zip(self._encoding, self.columns, strict=True), batch.rows)
 
@@ -66,9 +73,14 @@ def score_new(rows: Any, ranking: Ranking, labelling: Labelling, **roles: Any) -
     encoding = ranking.encoding
     if not isinstance(rows, Counted):
         return score_table(*labelled(rows, labelling, detectors=encoding.names, **roles), ranking)
+    rows.check_read_as(roles)
     counts = rows.beside(encoding.names, labelling)
     check_bins_fit(encoding, counts.encoding)
-    return replace(Scored.of(ranking, counts), unseen=unseen_in(encoding, counts))
+    return replace(
+        Scored.of(ranking, counts),
+        unseen=unseen_in(encoding, counts),
+        fingerprints=Fingerprints.of_counts(encoding, counts),
+    )
 
 
 def same_rows(a: Sequence[Array], b: Sequence[Array]) -> bool:
@@ -85,36 +97,57 @@ def check_groups_known(labelling: Labelling, scored: Scored) -> None:
         )
 
 
-def score_table(table: Table, labelling: Labelling, ranking: Ranking) -> Scored:
+def score_table(
+    table: Table, labelling: Labelling, ranking: Ranking, *, say_left_out: bool = True
+) -> Scored:
     """With an empty label name, every row is counted as a negative."""
     labelling = located(table, labelling)
+    return _scored(table, labelling, ranking, partial(Labels, labelling, say_left_out=say_left_out))
+
+
+def score_unlabelled(table: Table, labelling: Labelling, ranking: Ranking) -> Scored:
+    """The rows that `score_table` leaves out, counted as negatives."""
+    roles = {role: labelling.columns.get(role) for role in ("count", CHANCE)}
+    own = located(table, Labelling.of(labelling.label, labelling.positive, **roles))
+    return _scored(table, own, ranking, partial(Labels, own, lacking=True))
+
+
+def _scored(table: Table, labelling: Labelling, ranking: Ranking, labels: NewLabels) -> Scored:
     if not isinstance(table, EngineTable):
-        return _streamed(table, table.batches, labelling, ranking)
+        return _streamed(table, table.batches, labelling, ranking, labels())
     try:
-        return _streamed(table, partial(table.counted, most=ENGINE_PATTERNS), labelling, ranking)
+        batches = partial(table.counted, most=ENGINE_PATTERNS)
+        return _streamed(table, batches, labelling, ranking, labels())
     except TooManyPatternsError:
-        return _in_engine(table, labelling, ranking)
+        return _in_engine(table, labelling, ranking, labels)
 
 
-def _streamed(table: Table, batches: Batches, labelling: Labelling, ranking: Ranking) -> Scored:
+def _streamed(
+    table: Table, batches: Batches, labelling: Labelling, ranking: Ranking, labels: Labels
+) -> Scored:
     encoding = ranking.encoding
     reader = LevelReader(table, encoding)
-    labels = Labels(labelling)
     totals = [np.zeros((2, size + 1)) for size in encoding.sizes]
+    prints: list[Fingerprints] = []
 
     def parts() -> Iterator[PatternCounts]:
         for batch in batches([*reader.columns, *labelling.roles().values()]):
             rows = labels.rows(batch)
-            levels = reader.levels(rows.batch)
-            cases = 1 if rows.cases is None else rows.cases
-            by_class = np.array([~rows.positive, rows.positive]) * cases
-            for total, more in zip(totals, level_sums(encoding, levels, by_class), strict=True):
+            cells: dict[str, Array] = {}
+            levels = reader.levels(rows.batch, cells if labels.tells_classes else None)
+            classes = np.array([~rows.positive, rows.positive])
+            traffic = classes * (1 if rows.traffic is None else rows.traffic)
+            for total, more in zip(totals, level_sums(encoding, levels, traffic), strict=True):
                 total += more
+            if cells:
+                cases = classes * (1 if rows.cases is None else rows.cases)
+                own = Fingerprints.of([cells[name] for name in encoding.names], cases)
+                prints[:] = [sum(prints, own)]
             yield _tally(ranking.score(levels), rows, labelling)
 
     counts = accumulate(parts())
     labels.finish()
-    return Scored(untagged(counts), totals, reader.unseen, labels.unlabelled)
+    return Scored(untagged(counts), totals, reader.unseen, labels.unlabelled, *prints)
 
 
 def _tally(scores: Array, rows: LabelledRows, labelling: Labelling) -> PatternCounts:
@@ -123,7 +156,9 @@ def _tally(scores: Array, rows: LabelledRows, labelling: Labelling) -> PatternCo
     return tally([no_detector, score, *observed_tags(rows, labelling)], rows.positive, rows.cases)
 
 
-def _in_engine(table: EngineTable, labelling: Labelling, ranking: Ranking) -> Scored:
+def _in_engine(
+    table: EngineTable, labelling: Labelling, ranking: Ranking, new: NewLabels
+) -> Scored:
     """The engine scores every row and counts the scores. The levels are judged from a sample."""
 
     def scores(rows: Table) -> Array:
@@ -135,13 +170,19 @@ def _in_engine(table: EngineTable, labelling: Labelling, ranking: Ranking) -> Sc
     narrow = table.only(columns + roles)
     with_scores = narrow.with_computed(SCORE, scores, int, columns, roles)
     (batch,) = with_scores.counted([SCORE, *roles], ENGINE_SCORES)
-    labels = Labels(labelling)
+    labels = new()
     rows = labels.rows(batch)
     labels.finish()
     counts = untagged(_tally(np.asarray(rows.batch.cells(SCORE)), rows, labelling))
     shares = [min(1, SAMPLED / max(total, 1)) for total in counts.totals]
-    chance = chance_by_class(labelling, shares) if labelling.label else lambda _: np.array(shares)
-    sample = partial(narrow.sampled, label=labelling.label, chance=chance, seed=0)
-    some = _streamed(table, sample, labelling, ranking)
+    if not labels.tells_classes:  # the sample is drawn from all rows, of which these may be few
+        assert batch.repeats is not None
+        shares = [min(1, SAMPLED / max(int(batch.repeats.sum()), 1))]
+    sample = partial(narrow.sampled, label="", chance=lambda _: np.array(shares), seed=0)
+    if labels.tells_classes:
+        chance = chance_by_class(labelling, shares)
+        sample = partial(narrow.sampled, label=labelling.label, chance=chance, seed=0)
+    some = _streamed(table, sample, labelling, ranking, new())
     scale = (np.array(counts.totals) / np.maximum(some.counts.totals, 1))[:, None]
-    return Scored(counts, [both * scale for both in some.levels], some.unseen, labels.unlabelled)
+    levels = [both * scale for both in some.levels]
+    return replace(some, counts=counts, levels=levels, unlabelled=labels.unlabelled)

@@ -130,6 +130,18 @@ def read_amounts(batch: Batch, name: str, role: str) -> Array:
     return amounts.astype(np.int64 if role == "count" else float)
 
 
+def read_chances(batch: Batch, name: str) -> Column:
+    chances = read_values(batch, name).numbers.astype(float)
+    bad = ~((chances >= 0) & (chances <= 1))
+    if bad.any():
+        advice = (
+            "Every row, labelled or not, needs its chance of having been labelled, from 0 to 1. "
+            "A sampling weight of 20 is a chance of 0.05."
+        )
+        refuse_cell(batch, name, int(bad.argmax()), advice)
+    return Column(chances)
+
+
 def refuse_cell(batch: Batch, name: str, row: int, advice: str) -> NoReturn:
     raise RocfuseError(f"{cell_text(batch, name, row)}. {advice}")
 

@@ -6,7 +6,7 @@ import itertools
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -26,10 +26,16 @@ WORTH_PACKING = 50_000  # rows
 class MemoryTable(Table):
     def __init__(self, columns: Mapping[Any, Any], decimal: str | None = None) -> None:
         check_width(len(columns))
-        self._values = values = {str(name): column for name, column in columns.items()}
-        self._rows = _common_length(values)
-        self._style = cache(lambda name: _style(values[name], name, where_in_memory, decimal))
-        self.columns = list(values)
+        self._values = {str(name): column for name, column in columns.items()}
+        self._rows = _common_length(self._values)
+        self._decimal = decimal
+        self._styles: dict[str, Style] = {}
+        self.columns = list(self._values)
+
+    def _style(self, name: str) -> Style:
+        if name not in self._styles:
+            self._styles[name] = _style(self._values[name], name, where_in_memory, self._decimal)
+        return self._styles[name]
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         yield Batch(

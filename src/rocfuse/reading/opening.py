@@ -7,7 +7,7 @@ import glob
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from rocfuse.common.errors import RocfuseError
@@ -19,7 +19,7 @@ from rocfuse.reading.formats.parquet import ParquetTable
 from rocfuse.reading.formats.streams import File, unreadable
 from rocfuse.reading.formats.workbook import workbook_table
 from rocfuse.reading.options import Expected, Options
-from rocfuse.reading.table import Batch, Table, Wrapper
+from rocfuse.reading.table import Chained, Table
 
 _JSON = (".json", ".jsonl", ".ndjson")
 
@@ -45,7 +45,12 @@ def file_table(path: str, options: Options, expected: Expected) -> Table:
     files = [File(each, printable(os.path.relpath(each))) for each in paths]
     parquet = [f.path for f in files if f.path.suffix.lower() == ".parquet" or _is_parquet(f)]
     if not parquet:
-        return _Chained([_one_file(file, options, expected) for file in files], name)
+        parts = [_one_file(file, options, expected) for file in files]
+        if any(part.columns != parts[0].columns for part in parts):
+            raise RocfuseError(
+                f"The files at {name} differ in their columns. Name one table's files."
+            )
+        return Chained(parts)
     below = Path(os.path.commonpath([each.parent for each in parquet])).parent
     partitioned = any("=" in part for part in parquet[0].parent.relative_to(below).parts)
     return ParquetTable(parquet, name, partitioned=partitioned)
@@ -75,23 +80,6 @@ def _one_file(file: File, options: Options, expected: Expected) -> Table:
     if re.match(r"(?i)(%[^\r\n]*[\r\n]\s*)*@relation", text):
         return arff_table(file)
     return delimited_table(file, options, expected)
-
-
-class _Chained(Wrapper):
-    """Files with the same columns, one after another."""
-
-    def __init__(self, parts: list[Table], name: str) -> None:
-        super().__init__(parts[0])
-        self._parts = parts
-        self.streams = True
-        if any(part.columns != self.columns for part in parts):
-            raise RocfuseError(
-                f"The files at {name} differ in their columns. Name one table's files."
-            )
-
-    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
-        for part in self._parts:
-            yield from part.batches(names)
 
 
 def matching_paths(path: str) -> list[Path]:

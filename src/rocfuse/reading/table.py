@@ -168,6 +168,24 @@ class Wrapper(Table):
         self.reserved = table.reserved
 
 
+class Chained(Wrapper):
+    """Tables one after another. Each must have the columns that are read, by the first's names."""
+
+    def __init__(self, parts: list[Table]) -> None:
+        super().__init__(parts[0])
+        self._parts = parts
+        self.streams = True
+
+    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        for part in self._parts:
+            if (own := part.find(names)) != list(names):
+                raise RocfuseError(
+                    f"One table has the columns {listed(map(quoted, names))}, and another "
+                    f"{listed(map(quoted, own))}. Spell them alike."
+                )
+            yield from part.batches(names)
+
+
 def names_of(names: object) -> list[str]:
     """One name or several, as a list without repeats."""
     if names is None:

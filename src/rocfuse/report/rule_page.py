@@ -66,7 +66,7 @@ def fit_command(sides: Sides) -> str:
         given["seed"] = str(sides.seed)
     if len(sides.names) <= 12:
         given["detectors"] = ",".join(sides.names)
-    flags = (f"--{flag} {shlex.quote(value)}" for flag, value in given.items())
+    flags = (f"--{flag.replace('_', '-')} {shlex.quote(value)}" for flag, value in given.items())
     return " ".join(["rocfuse fit FILE", *flags])
 
 
@@ -103,7 +103,7 @@ def _catch_section(record: Record, view: Overview, sides: Sides, prevalence: flo
         if not math.isnan(fpr + tpr):
             cells.append([who, *(f"{10_000 * share:,.0f}" for share in shares)])
     header = ["In 10,000 cases", "caught", "missed", "false alarms"]
-    return Section("What it catches", [*text, *record.notes], header, cells)
+    return Section("What it catches", [*text, *record.remarks()], header, cells)
 
 
 def _guarantee_section(record: Record) -> Section:
@@ -120,15 +120,22 @@ def _guarantee_section(record: Record) -> Section:
         title = "The approximate guarantee"
         sure = f"With approximately {percent(bounds.confidence)} confidence"
         how = "in cross-validation, each scored by a model that did not see it"
-    text = [
-        f"{sure}, the rule raises false alarms on at most {percent(bounds.fpr_upper, 'up')} of new "
-        f"negative cases. {sure}, it catches at least {percent(bounds.tpr_lower, 'down')} of new "
-        f"positive ones. The evidence is {bounds.negatives:,} negatives and {bounds.positives:,} "
-        f"positives {how}.",
-        *(line.strip().capitalize() + "." for line in lines[3:-2]),
-        " ".join(lines[-2:]),
-    ]
-    return Section(title, text)
+    text = []
+    if bounds.alarm_rate_upper is not None:
+        text.append(
+            f"{sure}, the rule alarms on at most {percent(bounds.alarm_rate_upper, 'up')} of all "
+            f"new cases. The evidence is {bounds.cases:,} cases {how}."
+        )
+    if bounds.negatives or bounds.positives:
+        text.append(
+            f"{sure}, the rule raises false alarms on at most {percent(bounds.fpr_upper, 'up')} of "
+            f"new negative cases. {sure}, it catches at least {percent(bounds.tpr_lower, 'down')} "
+            f"of new positive ones. The evidence is {bounds.negatives:,} negatives and "
+            f"{bounds.positives:,} positives {how}."
+        )
+    if bounds.precision_lower is not None:
+        text.append(f"Precision at least {percent(bounds.precision_lower, 'down')}.")
+    return Section(title, [*text, " ".join(lines[-2:])])
 
 
 def _series(view: Overview, record: Record, sides: Sides) -> list[Series]:

@@ -3,34 +3,43 @@
 from __future__ import annotations
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from textwrap import wrap
 
 import numpy as np
 
 from rocfuse.certificate.aim import Aim
 from rocfuse.certificate.aims import aim_from
-from rocfuse.certificate.certificate import VOID_IF, Certificate
-from rocfuse.common.arrays import Array
+from rocfuse.certificate.certificate import (
+    VOID_FOR_ALARMS_IF,
+    VOID_IF,
+    Certificate,
+    bound_lines,
+    rests_on_chances,
+)
+from rocfuse.certificate.thresholds import Cut
 from rocfuse.common.documents import Document, require, strict
+from rocfuse.common.errors import warn
 from rocfuse.common.wording import percent, printable
-from rocfuse.counts.patterns import PatternCounts
 from rocfuse.counts.roles import Labelling
-from rocfuse.encoding.encoding import Encoding
+from rocfuse.curve.sweep import Sweep
 from rocfuse.rule.decision import Decision
-from rocfuse.scorers.scored import Scored, level_counts
+from rocfuse.rule.profile import Profile
+from rocfuse.rule.workload import Workload
+from rocfuse.scorers.calibration import Calibration
 
 SOURCES = {
     "held-out": "On the held-out rows (unseen in fitting)",
     "cross-validated": "Out of fold (each row unseen by the model that scored it)",
     "fitting": "On the fitting rows (expect worse on new cases)",
     "new": "On new rows (unseen in making the rule)",
+    "recalibration": "On the rows that set this threshold (unseen in fitting)",
     "known": "Exactly, from the known probabilities",
 }
 PASSES_OVER = (
     "To fill the budget, the rule passes over some patterns that rank above others that alarm."
 )
-GROUP_AVERAGES = "These rates are averages over groups, in which a large group counts as one."
+ROUGH = 0.25  # a detection rate this far above its own bound
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -48,6 +57,30 @@ class Record:
     method: str
     seed: int = 0
     notes: tuple[str, ...] = ()
+    per_row: tuple[float, float] | None = None
+    """With groups, over which `fpr` and `tpr` are averages: the two rates over rows."""
+    workload: Workload | None = None
+
+    @property
+    def needs_labels(self) -> bool:
+        return self.aim is None or self.aim.needs_labels
+
+    @property
+    def calibration(self) -> Calibration:
+        """Where none was kept, the two rates give a ratio for an alarm and one for none."""
+        if self.profile.calibration is not None:
+            return self.profile.calibration
+        cases = self.profile.levels[0].sum(axis=1)
+        fpr, tpr = np.nan_to_num([self.fpr, self.tpr], nan=0.5)
+        start = self.decision.steps[0][0] if self.decision.steps else 0
+        sweep = Sweep(np.array([start, start - 1]), np.array([0, fpr, 1]), np.array([0, tpr, 1]))
+        return Calibration.of(sweep, (100, 100), float((cases[1] + 1) / (cases.sum() + 2)))
+
+    def with_volume(self, daily_volume: object) -> Record:
+        if daily_volume is None:
+            return self
+        assert self.workload is not None
+        return replace(self, workload=self.workload.with_volume(daily_volume))
 
     @property
     def passing_over(self) -> tuple[str, ...]:
@@ -65,6 +98,9 @@ class Record:
             "aim": self.aim and self.aim.options(),
             "method": self.method,
             "notes": list(self.notes),
+            "per_row": self.per_row
+            and {"fpr": strict(self.per_row[0]), "tpr": strict(self.per_row[1])},
+            "workload": self.workload and self.workload.to_json(),
         }
 
     def to_json(self) -> Document:
@@ -79,7 +115,9 @@ class Record:
     def from_json(cls, entry: Document) -> Record:
         decision = Decision.from_json(entry["decision"])
         require(entry["measured_on"] in SOURCES, "measured_on")
-        fpr, tpr = (math.nan if entry[key] is None else float(entry[key]) for key in ("fpr", "tpr"))
+        fpr, tpr = _rates(entry)
+        per_row = entry.get("per_row")
+        workload = entry.get("workload")
         return cls(
             decision=decision,
             text=str(entry["text"]),
@@ -93,13 +131,31 @@ class Record:
             method=str(entry["method"]),
             seed=int(entry["seed"]),
             notes=tuple(map(str, entry["notes"])),
+            per_row=per_row and _rates(per_row),
+            workload=workload and Workload.from_json(workload),
         )
 
     def rates_text(self) -> str:
+        if math.isnan(self.fpr) and math.isnan(self.tpr):
+            return f"{SOURCES[self.measured_on]}: no labels, so no error rates."
         return (
             f"{SOURCES[self.measured_on]}: detects {percent(self.tpr)} at "
             f"{percent(self.fpr)} false alarms."
         )
+
+    def remarks(self) -> list[str]:
+        """All that there is to say of the rates."""
+        lines = [] if self.per_row is None else [per_row_text(self.per_row)]
+        bounds = self.certificate
+        if bounds and rests_on_chances(bounds) and self.tpr > bounds.tpr_lower + ROUGH:
+            lines.append(
+                "That detection rate is rough, and likely too high: few of the cases that do not "
+                "alarm have a label, and missed positives hide among them."
+            )
+        if self.workload and (self.workload.daily_volume or not self.needs_labels):
+            most = bounds.alarm_rate_upper if bounds else None
+            lines.append(self.workload.text(most))
+        return [*lines, *self.notes]
 
     def guarantee_lines(self) -> list[str]:
         bounds = self.certificate
@@ -108,20 +164,11 @@ class Record:
             return [] if exact else ["No guarantee: these rates are only measured."]
         sure = percent(bounds.confidence)
         opening = f"Certified for new cases, each bound at {sure} confidence:"
-        rows = "unseen"
         if not bounds.exact:
             opening = f"Approximate bounds for new cases, each at about {sure} confidence:"
-            rows = "out-of-fold"
-        lines = [
-            opening,
-            f"  false alarms at most {percent(bounds.fpr_upper, 'up')} "
-            f"(from {bounds.negatives:,} {rows} negatives)",
-            f"  detection at least {percent(bounds.tpr_lower, 'down')} "
-            f"(from {bounds.positives:,} {rows} positives)",
-        ]
-        if bounds.precision_lower is not None:
-            lines.append(f"  precision at least {percent(bounds.precision_lower, 'down')}")
-        return [*lines, f"Assumes: {bounds.assumes}", VOID_IF]
+        void = VOID_IF if bounds.alarm_rate_upper is None else VOID_FOR_ALARMS_IF
+        lines = [f"  {line}" for line in bound_lines(bounds)]
+        return [opening, *lines, f"Assumes: {bounds.assumes}", void]
 
     def __str__(self) -> str:
         lines = [
@@ -130,46 +177,34 @@ class Record:
             "",
             *([f"Aim: {self.aim}."] if self.aim else []),
             self.rates_text(),
-            *(part for line in (*self.notes, *self.guarantee_lines()) for part in wrap(line, 96)),
+            *(
+                part
+                for line in (*self.remarks(), *self.guarantee_lines())
+                for part in wrap(line, 96)
+            ),
         ]
         return "\n".join(map(printable, lines))
 
 
-@dataclass(frozen=True, eq=False)
-class Profile:
-    levels: tuple[Array, ...]
-    """For each detector, the negatives and positives at each level and at the one past them."""
-    alarm_rate: float
-    """On the rows that set the threshold."""
-    alarm_cases: int
-    """How many cases that is worth; 0 for known probabilities."""
+def notes_on(aim: Aim, cut: Cut, randomized: bool, text: str) -> list[str]:
+    """Notes to keep with a rule. One that makes the rule useless is a warning as well."""
+    useless = aim.why_useless(cut.fpr, cut.tpr, randomized)
+    if useless is None:
+        return list(aim.remarks(cut.fpr, cut.tpr))
+    if cut.fpr == cut.tpr == 0 and text != "NEVER":
+        useless += " The rule alarms only on cases more suspicious than any of these."
+    warn(useless)
+    return [useless]
 
-    @classmethod
-    def of(cls, decision: Decision, scored: Scored, other: PatternCounts | None = None) -> Profile:
-        """`scored` holds the rows that set the threshold, and `other` any further ones."""
-        levels = scored.levels
-        if other is not None:
-            levels = list(map(np.add, levels, level_counts(decision.ranking.encoding, other)))
-        are_cases = any(scored.counts.totals)
-        mass = scored.counts.cases if are_cases else scored.counts.mass
-        present = mass.sum(axis=1) > 0
-        sizes = mass.sum(axis=1)[present]
-        alarms = (mass @ decision.probability_of(scored.scores))[present]
-        # The split may hold out more of one class, so weigh each as the whole table does.
-        shares = levels[0].sum(axis=1)[present]
-        shares = shares / shares.sum()
-        return cls(
-            levels=tuple(levels),
-            alarm_rate=float(shares @ (alarms / sizes)),
-            alarm_cases=int((sizes / shares).min()) if are_cases else 0,
-        )
 
-    def to_json(self) -> Document:
-        levels = [t.tolist() if (t % 1).any() else t.astype(int).tolist() for t in self.levels]
-        return {"levels": levels, "alarm_rate": self.alarm_rate, "alarm_cases": self.alarm_cases}
+def per_row_text(rates: tuple[float, float]) -> str:
+    fpr, tpr = map(percent, rates)
+    return (
+        "These rates are averages over groups, in which a large group counts as one. Per row, it "
+        f"detects {tpr} at {fpr} false alarms; no bound covers those."
+    )
 
-    @classmethod
-    def from_json(cls, entry: Document, encoding: Encoding) -> Profile:
-        levels = tuple(np.array(totals, float) for totals in entry["levels"])
-        require([t.shape for t in levels] == [(2, n + 1) for n in encoding.sizes], "profile")
-        return cls(levels, float(entry["alarm_rate"]), int(entry["alarm_cases"]))
+
+def _rates(entry: Document) -> tuple[float, float]:
+    fpr, tpr = (math.nan if entry[key] is None else float(entry[key]) for key in ("fpr", "tpr"))
+    return fpr, tpr

@@ -31,7 +31,7 @@ def rule_text(decision: Decision, counts: PatternCounts) -> str:
     if any(detector.bins is not None for detector in counts.encoding):
         return _by_detector(decision, counts)
     caption, header, rows = ranked_rows(decision, counts)
-    return f"{_threshold_text(decision)}\n{caption}\n{table(header, rows)}"
+    return f"{threshold_text(decision)}\n{caption}\n{table(header, rows)}"
 
 
 def _by_detector(decision: Decision, counts: PatternCounts) -> str:
@@ -44,7 +44,7 @@ def _by_detector(decision: Decision, counts: PatternCounts) -> str:
     shown = [(counts.encoding.detectors[index], sides[index]) for index in telling]
     rows = [[d.name, _typical(d, both[0]), _typical(d, both[1])] for d, both in shown]
     return (
-        f"{_threshold_text(decision)}\nTypical values in the fitting rows, most telling first:\n"
+        f"{threshold_text(decision)}\nTypical values in the fitting rows, most telling first:\n"
         + table(["detector", "with an alarm", "without"], rows)
     )
 
@@ -117,7 +117,7 @@ def _pattern_columns(counts: PatternCounts, levels: Array) -> tuple[list[str], l
     return ["unusual values"], [[_departures(encoding, row, usual)] for row in levels.T]
 
 
-def _threshold_text(decision: Decision) -> str:
+def threshold_text(decision: Decision) -> str:
     start, chance = decision.steps[0]
     scorer = decision.ranking.scorer
     # Patterns sit exactly on a ratio, so rounding must not hide that the rule starts just above it.

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from rocfuse.common.arrays import Array
+from rocfuse.counts.fingerprints import Fingerprints
 from rocfuse.counts.patterns import PatternCounts
 from rocfuse.counts.split import one_case_per_group
 from rocfuse.curve.sweep import Sweep
@@ -26,6 +28,7 @@ class Scored:
     unseen: Unseen = field(default_factory=dict)
     unlabelled: int = 0
     """Rows that were left out."""
+    fingerprints: Fingerprints | None = None
 
     @classmethod
     def of(cls, ranking: Ranking, counts: PatternCounts) -> Scored:
@@ -43,14 +46,24 @@ class Scored:
     def independent(self, seed: int) -> Scored:
         return replace(self, counts=one_case_per_group(self.counts, seed))
 
+    def rates_per_row(self, alarm: Array) -> tuple[float, float]:
+        """The fpr and tpr, from each entry's chance of an alarm."""
+        fpr, tpr = (side @ alarm / (side.sum() or math.nan) for side in self.counts.rate_mass)
+        return float(fpr), float(tpr)
+
     def sweep(self) -> Sweep:
-        return Sweep.of_masses(self.scores, *self.counts.rate_mass)
+        return sweep_of(self.counts)
+
+
+def sweep_of(counts: PatternCounts) -> Sweep:
+    """By their "score" tag."""
+    return Sweep.of_masses(counts.tags["score"].astype(np.int64, copy=False), *counts.rate_mass)
 
 
 def level_counts(encoding: Encoding, counts: PatternCounts) -> list[Array]:
     """For each detector, the negatives and positives at each level and at the one past them."""
     levels = encoding.translate(counts.encoding, counts.levels)
-    return level_sums(encoding, levels, counts.cases if any(counts.totals) else counts.mass)
+    return level_sums(encoding, levels, counts.traffic)
 
 
 def level_sums(encoding: Encoding, levels: list[Array], both: Array) -> list[Array]:

@@ -132,6 +132,11 @@ class Scorer:
     terms: tuple[Term, ...] = ()
     lookup: Lookup | None = None
 
+    @property
+    def has_ratios(self) -> bool:
+        """Whether scores are log likelihood ratios, and not just the steps of one rule."""
+        return self.scale > 1
+
     def score(self, keys: Array, encoding: Encoding) -> Array:
         if self.lookup is None:
             return self.unlisted(keys, encoding)

@@ -1,0 +1,98 @@
+"""Rows written out again, as CSV or Parquet."""
+
+import csv
+import gzip
+import io
+import json
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+import polars as pl
+
+from rocfuse.common.documents import atomic
+from rocfuse.common.errors import RocfuseError
+from rocfuse.reading.table import Batch, Table
+
+_UNWRITTEN = re.compile(
+    r"(?i)\.(xls.?|ods|(nd)?jsonl?|arff|feather|arrow|orc|avro|zip|bz2|xz|zst)(\.gz)?$"
+)
+
+
+def rows_of(table: Table, batch: Batch) -> pl.DataFrame:
+    """The batch must hold every column."""
+    if batch.whole:
+        return batch.whole()
+    return pl.DataFrame({name: batch.cells(name) for name in table.columns})
+
+
+def check_format(target: str | None) -> None:
+    if target and _UNWRITTEN.search(target):
+        raise RocfuseError(
+            f"Cannot write {target}. End its name with .csv, .tsv, .csv.gz or .parquet."
+        )
+
+
+def write_rows(frames: Iterable[pl.DataFrame], header: Sequence[str], target: str | None) -> None:
+    if target is None or target == "-":
+        with tempfile.TemporaryFile() as draft:  # a late error must not leave half a table
+            _write_text(frames, header, ",", draft)
+            draft.seek(0)
+            shutil.copyfileobj(draft, sys.stdout.buffer)
+        return
+    name = target.lower()
+    delimiter = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
+    with atomic(target) as stream:
+        if name.endswith((".parquet", ".pq")):
+            _write_parquet(frames, stream)
+        elif name.endswith(".gz"):
+            with gzip.GzipFile("", "wb", 6, stream, mtime=0) as packed:
+                _write_text(frames, header, delimiter, packed)  # type: ignore[arg-type]
+        else:
+            _write_text(frames, header, delimiter, stream)
+
+
+def _write_text(
+    frames: Iterable[pl.DataFrame], header: Sequence[str], delimiter: str, stream: IO[bytes]
+) -> None:
+    line = io.StringIO()
+    csv.writer(line, delimiter=delimiter, lineterminator="\n").writerow(header)  # names may repeat
+    stream.write(line.getvalue().encode())
+    for frame in frames:
+        flat = pl.DataFrame([_flat(column) for column in frame.iter_columns()])
+        stream.write(flat.write_csv(include_header=False, separator=delimiter).encode())
+
+
+def _flat(column: pl.Series) -> pl.Series:
+    if isinstance(column.dtype, pl.BaseExtension):
+        column = column.ext.storage()
+    if not column.dtype.is_nested() and column.dtype not in (pl.Binary, pl.Duration):
+        return column
+    spell = partial(json.dumps, default=_plain) if column.dtype.is_nested() else _plain
+    cells = [None if cell is None else spell(cell) for cell in column.to_list()]
+    return pl.Series(column.name, cells, pl.String)
+
+
+def _plain(value: object) -> str:
+    return value.hex() if isinstance(value, bytes) else str(value)
+
+
+def _write_parquet(frames: Iterable[pl.DataFrame], stream: IO[bytes]) -> None:
+    with tempfile.TemporaryDirectory(prefix="rocfuse-") as folder:
+        parts: list[Path] = []
+        try:
+            for frame in frames:
+                parts.append(Path(folder) / f"{len(parts)}.parquet")
+                frame.write_parquet(parts[-1])
+            whole = parts[0] if len(parts) == 1 else Path(folder) / "whole.parquet"
+            if len(parts) > 1:
+                pl.scan_parquet(parts, glob=False, low_memory=True).sink_parquet(whole)
+        except pl.exceptions.PolarsError as error:
+            raise OSError(str(error)) from error
+        with whole.open("rb") as written:
+            shutil.copyfileobj(written, stream)

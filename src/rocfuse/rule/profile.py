@@ -1,0 +1,88 @@
+"""What a rule remembers of the rows that made it, so that new rows can be set against them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rocfuse.common.arrays import Array
+from rocfuse.common.documents import Document, require
+from rocfuse.counts.fingerprints import Fingerprints
+from rocfuse.counts.patterns import PatternCounts
+from rocfuse.encoding.encoding import Encoding
+from rocfuse.rule.decision import Decision
+from rocfuse.scorers.calibration import Calibration
+from rocfuse.scorers.scored import Scored, level_counts
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Profile:
+    levels: tuple[Array, ...]
+    """For each detector, the negatives and positives at each level and at the one past them."""
+    alarm_rate: float
+    """On the rows that set the threshold."""
+    alarm_cases: int
+    """How many cases that is worth; 0 for known probabilities."""
+    calibration: Calibration | None = None
+    fitting_rows: Fingerprints | None = None
+    threshold_rows: Fingerprints | None = None
+
+    @classmethod
+    def of(
+        cls,
+        decision: Decision,
+        scored: Scored,
+        other: PatternCounts | None = None,
+        fitting_rows: Fingerprints | None = None,
+    ) -> Profile:
+        """`scored` holds the rows that set the threshold, and `other` any further ones."""
+        counts = scored.counts
+        levels = scored.levels
+        if other is not None:
+            levels = list(map(np.add, levels, level_counts(decision.ranking.encoding, other)))
+        sizes = counts.traffic.sum(axis=1)
+        present = sizes > 0
+        alarms = counts.traffic @ decision.probability_of(scored.scores)
+        # The split may hold out more of one class, so weigh each as the whole table does.
+        shares = levels[0].sum(axis=1)[present]
+        shares = shares / shares.sum()
+        cases = (sizes[present] / shares).min() * counts.least_chance
+        calibration = None
+        if present.all():
+            calibration = Calibration.of(scored.sweep(), counts.totals, float(shares[1]))
+        return cls(
+            levels=tuple(both * counts.least_chance for both in levels),
+            alarm_rate=float(shares @ (alarms[present] / sizes[present])),
+            alarm_cases=int(cases) if any(counts.totals) else 0,
+            calibration=calibration,
+            fitting_rows=fitting_rows and fitting_rows.if_telling(),
+            threshold_rows=scored.fingerprints and scored.fingerprints.if_telling(),
+        )
+
+    def to_json(self) -> Document:
+        levels = [t.tolist() if (t % 1).any() else t.astype(int).tolist() for t in self.levels]
+        return {
+            "levels": levels,
+            "alarm_rate": self.alarm_rate,
+            "alarm_cases": self.alarm_cases,
+            "calibration": self.calibration and self.calibration.to_json(),
+            "fitting_rows": self.fitting_rows and self.fitting_rows.to_json(),
+            "threshold_rows": self.threshold_rows and self.threshold_rows.to_json(),
+        }
+
+    @classmethod
+    def from_json(cls, entry: Document, encoding: Encoding) -> Profile:
+        levels = tuple(np.array(totals, float) for totals in entry["levels"])
+        require([t.shape for t in levels] == [(2, n + 1) for n in encoding.sizes], "profile")
+        calibration = entry.get("calibration")
+        fitting = entry.get("fitting_rows")
+        threshold = entry.get("threshold_rows")
+        return cls(
+            levels=levels,
+            alarm_rate=float(entry["alarm_rate"]),
+            alarm_cases=int(entry["alarm_cases"]),
+            calibration=calibration and Calibration.from_json(calibration),
+            fitting_rows=fitting and Fingerprints.from_json(fitting),
+            threshold_rows=threshold and Fingerprints.from_json(threshold),
+        )
