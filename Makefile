@@ -34,6 +34,7 @@ accuracy: $(VENV)/installed-bench
 	$(BIN)/python benchmarks/shipped.py
 	$(BIN)/python benchmarks/guarantee.py
 	$(BIN)/python benchmarks/few_labels.py
+	$(BIN)/python benchmarks/uneven_labels.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -9,6 +9,8 @@ import pandas as pd
 from peers import CONFIDENCE
 from scipy.stats import binom
 
+import rocfuse
+
 
 @dataclass(frozen=True)
 class World:
@@ -20,6 +22,24 @@ class World:
 
     def rows(self, patterns: np.ndarray, label: np.ndarray) -> pd.DataFrame:
         return self.patterns.iloc[patterns].reset_index(drop=True).assign(label=label)
+
+    def cases(self, size: int, prevalence: float, rng: np.random.Generator) -> pd.DataFrame:
+        label = rng.random(size) < prevalence
+        if_positive = rng.choice(len(self.h1), size, p=self.h1)
+        if_negative = rng.choice(len(self.h0), size, p=self.h0)
+        return self.rows(np.where(label, if_positive, if_negative), label.astype(float))
+
+    def outcome(self, rule: rocfuse.Rule, budget: float) -> dict[str, float]:
+        """The rule's true rates, and whether they belie its certificate."""
+        alarm = rule.alarm_probability(self.patterns)
+        fpr = alarm @ self.h0
+        tpr = alarm @ self.h1
+        return {
+            "detection": tpr,
+            "budget spent": fpr / budget,
+            "`fpr_upper` false": fpr > min(budget, rule.certificate.fpr_upper) + 1e-12,
+            "`tpr_lower` false": tpr < rule.certificate.tpr_lower - 1e-12,
+        }
 
 
 def every_pattern(detectors: int) -> pd.DataFrame:

@@ -20,29 +20,13 @@ PREVALENCE = 0.3
 BUDGET = 0.05
 
 
-def cases(world: World, rng: np.random.Generator) -> pd.DataFrame:
-    label = rng.random(LABELS) < PREVALENCE
-    if_positive = rng.choice(len(world.h1), LABELS, p=world.h1)
-    if_negative = rng.choice(len(world.h0), LABELS, p=world.h0)
-    return world.rows(np.where(label, if_positive, if_negative), label)
-
-
 def outcome(
     world: World, table: pd.DataFrame, held: float | str, estimator: str
 ) -> dict[str, float]:
     combination = rocfuse.combine(
         table, label="label", estimator=estimator, holdout=held, plan_fpr=BUDGET
     )
-    rule = combination.rule(max_fpr=BUDGET)
-    alarm = rule.alarm_probability(world.patterns)
-    fpr = alarm @ world.h0
-    tpr = alarm @ world.h1
-    return {
-        "detection": tpr,
-        "budget spent": fpr / BUDGET,
-        "`fpr_upper` false": fpr > min(BUDGET, rule.certificate.fpr_upper) + 1e-12,
-        "`tpr_lower` false": tpr < rule.certificate.tpr_lower - 1e-12,
-    }
+    return world.outcome(combination.rule(max_fpr=BUDGET), BUDGET)
 
 
 def main() -> None:
@@ -58,7 +42,7 @@ def main() -> None:
     means = {}
     worlds = {f"{size} verdicts": random_world(designs, detectors=size) for size in (14, 4)}
     for name, world in (worlds | {"6 weak verdicts": weak_world(6)}).items():
-        tables = [cases(world, rng) for _ in range(options.trials)]
+        tables = [world.cases(LABELS, PREVALENCE, rng) for _ in range(options.trials)]
         for held in options.holdouts:
             outcomes = pd.DataFrame(
                 outcome(world, table, held, options.estimator) for table in tables

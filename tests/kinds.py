@@ -52,6 +52,14 @@ def packed():
     return rocfuse.combine(table, estimator="independent", **options).rule(0.05)
 
 
+def uneven():
+    rows = odd_table(3000, seed=1)
+    rule = combination("independent").rule(0.1)
+    sample = rule.sample(rows | {"label": [None] * 3000}, labels=300)
+    seen = rows | {"label": np.where(sample.chosen, rows["label"], np.nan)}
+    return rule.recalibrate(seen, label_probability=sample.probability)
+
+
 KINDS = {
     "auto": lambda: combination().rule(0.1),
     "auto_randomized": lambda: verdicts(5, "auto").rule(0.1, confidence=None, randomize=True),
@@ -73,6 +81,8 @@ KINDS = {
     "repair": repair,
     "cross_validated": lambda: rocfuse.combine(odd_table(), label="label", holdout="cv").rule(0.1),
     "packed": packed,
+    "alarm_rate": lambda: combination("independent").rule(max_alarm_rate=0.3, daily_volume=500),
+    "uneven": uneven,
 }
 
 

@@ -19,6 +19,7 @@ SMALLEST = {
     "shipped.py": ("--only made_up", "| ceiling |"),
     "speed.py": ("--rows 50000 --turns 1", "| `rocfuse --help` |"),
     "streaming.py": ("--rows 100000", "| csv | 0.1 |"),
+    "uneven_labels.py": ("--trials 1", "| chosen | 400 chosen |"),
 }
 
 
