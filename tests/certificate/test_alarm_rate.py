@@ -59,6 +59,21 @@ def test_a_given_prevalence_or_a_weight_replaces_the_tables_own():
         rocfuse.combine(table, weight=weight, **FITTING).rule(max_alarm_rate=0.05),
     ):
         assert 0.04 < world.alarm_rate(rule) <= 0.05
+    rule = rocfuse.combine(table, **FITTING).rule(
+        max_alarm_rate=0.05, prevalence=0.03, confidence=0.999
+    )
+    bound = rule.certify(WORLDS["common"].table(400_000, np.random.default_rng(3))).certificate
+    assert world.alarm_rate(rule) < bound.alarm_rate_upper < 0.05
+
+
+def test_rows_in_groups_bound_no_share_of_alarms():
+    rows = WORLDS["rare"].rows(3000, np.random.default_rng(6))
+    rule = WORLDS["rare"].draft().recalibrate(rows, max_alarm_rate=0.1)
+    rows = WORLDS["rare"].rows(3000, np.random.default_rng(7))
+    unlabelled = {name: rows[name] for name in rule.detectors}
+    for call, table in ((rule.certify, rows), (rule.recalibrate, unlabelled)):
+        with pytest.raises(rocfuse.RocfuseError, match="share of alarms with groups"):
+            call(table, group=np.arange(3000) // 50)
 
 
 def test_it_needs_no_labels():

@@ -39,8 +39,17 @@ def memoriser(tmp_path_factory):
         lambda old: joined(old, noise(30_000, 1)),
         lambda old: joined(take(old, old["label"]), take(new := noise(6000, 1), ~new["label"])),
         lambda old: rocfuse.count(take(old, slice(3000)), label="label"),
+        lambda old: joined(old, old),
     ],
-    ids=["less one", "a few", "a rolling window", "a growing table", "the positives", "counts"],
+    ids=[
+        "less one",
+        "a few",
+        "a rolling window",
+        "a growing table",
+        "the positives",
+        "counts",
+        "twice",
+    ],
 )
 def test_rows_that_overlap_the_fitting_rows_certify_nothing(memoriser, rows):
     rows = rows(noise(6000, 0))
@@ -49,6 +58,13 @@ def test_rows_that_overlap_the_fitting_rows_certify_nothing(memoriser, rows):
             call(rows)
     with pytest.warns(rocfuse.RocfuseWarning, match="overlap"):
         memoriser.check(rows)
+
+
+def test_rows_without_their_labels_still_overlap(memoriser):
+    rows = noise(6000, 0)
+    del rows["label"]
+    with pytest.raises(rocfuse.RocfuseError, match="overlap"):
+        memoriser.recalibrate(rows, max_alarm_rate=0.05)
 
 
 def test_fresh_rows_of_any_size_or_kind_are_not_taken_for_old_ones(memoriser):

@@ -174,6 +174,36 @@ def test_other_splits_use_the_chances_too():
         assert rule.certificate.exact == (more.get("holdout") != "cv")
 
 
+@pytest.mark.parametrize("split", [{"holdout": "cv"}, {"time": "day"}, {}], ids=str)
+def test_every_split_looks_at_the_unlabelled_rows(split):
+    rng = np.random.default_rng(13)
+    rows = WORLD.rows(60_000, rng, others=0.2) | {"day": np.arange(60_000) // 100}
+    options = {"label": "label", "label_probability": "chance", "detectors": list(WORLD.patterns)}
+    options |= {"estimator": "independent", **split}
+    with pytest.raises(rocfuse.RocfuseError, match="Far fewer of the rows"):
+        rocfuse.combine(rows | {"chance": rows["chance"].clip(0.9)}, **options).rule(0.02)
+    pending = (rows["chance"] == 1) & (rng.random(60_000) < 0.5)
+    fit = rocfuse.combine(rows | {"label": np.where(pending, np.nan, rows["label"])}, **options)
+    with pytest.warns(rocfuse.RocfuseWarning, match="should have a label"):
+        assert WORLD.rates(fit.rule(0.04, confidence=0.99))[0] <= 0.04
+    only_flagged = WORLD.rows(60_000, rng, flagged=0.5, others=0) | {"day": rows["day"]}
+    rule = rocfuse.combine(only_flagged, **options).rule(max_alarm_rate=0.03, confidence=0.99)
+    assert WORLD.alarm_rate(rule) <= 0.03
+
+
+def test_a_second_table_may_have_chances_of_its_own():
+    rng = np.random.default_rng(14)
+    first, second = WORLD.rows(5000, rng), WORLD.rows(100_000, rng, others=0.05, unlabelled=False)
+    del first["chance"]
+    second["label_probability"] = second.pop("chance")
+    fit = rocfuse.combine(first, label="label", holdout=second, estimator="independent")
+    assert WORLD.rates(fit.rule(min_tpr=0.8, confidence=0.99))[1] >= 0.8
+    assert WORLD.rates(fit.rule(max_fpr=1))[1] > 0.9
+    assert fit.evaluate(second).auc == fit.unseen_curve.auc
+    with pytest.warns(rocfuse.RocfuseWarning, match="chances of a label"):
+        assert rocfuse.count(second, label="label").detectors == list(WORLD.patterns)
+
+
 def test_no_chance_where_the_rule_could_alarm_is_refused():
     table = WORLD.table(50_000, np.random.default_rng(8), others=0)
     barred = table["cases"][table["chance"] == 0].sum()

@@ -63,6 +63,32 @@ def test_a_sample_mends_a_table_in_which_only_flagged_cases_have_labels():
     assert 0.006 < WORLD.rates(rule)[0] <= 0.01
 
 
+def test_a_second_round_tosses_new_coins():
+    rows, label = pool(50_000, np.random.default_rng(6))
+    first = WORLD.draft().sample(rows)
+    second = WORLD.draft().sample(rows | {"label": np.where(first.chosen, label, np.nan)})
+    assert second.chosen.sum() == pytest.approx(400, abs=60)
+
+
+@pytest.mark.filterwarnings("ignore:Left out")
+def test_labels_that_were_filled_in_or_lost_their_chances_are_noticed():
+    rows, label = pool(50_000, np.random.default_rng(7))
+    draft = WORLD.draft()
+    sample = draft.sample(rows)
+    filled = rows | {"label": label * sample.chosen, "label_probability": sample.probability}
+    for call in (draft.recalibrate, draft.certify):
+        with pytest.raises(rocfuse.RocfuseError, match="Leave those cells empty"):
+            call(filled)
+    with pytest.raises(rocfuse.RocfuseError, match="Having a label depends on the alarm"):
+        draft.recalibrate(rows | {"label": np.where(sample.chosen, label, np.nan)})
+    rng = np.random.default_rng(8)
+    first, later = (WORLD.rows(60_000, rng, others=0.05, unlabelled=False) for _ in range(2))
+    rule = rocfuse.combine(first, label_probability=first.pop("chance"), **QUICK).rule(0.01)
+    with pytest.warns(rocfuse.RocfuseWarning, match="These have none"):
+        rule.recalibrate(later, min_tpr=0.9)
+    assert rule.check(WORLD.rows(60_000, rng)).findings == ()
+
+
 def test_on_plain_rows_it_is_the_usual_recipe():
     first, second = mixed_table(3000), mixed_table(2000, seed=1)
     fit = rocfuse.combine(first, holdout=0, **QUICK)
@@ -134,7 +160,12 @@ def test_the_commands_go_from_a_pool_to_a_new_rule(cli, ending):
 
     fill([None, *label[sample.chosen][1:]])
     assert "1 row has nothing in 'label'" in cli(*advice).err
+    assert "1 row has nothing in 'label'" in cli(*advice[:3], "--max-alarm-rate", 0.1).err
     fill(label[sample.chosen])
+    assert "is not the" in cli(*advice[:4], name).err
+    read = getattr(pl, f"read_{ending}")
+    read(name)[1:].write_csv("short.csv")
+    assert "were chosen. To add or delete" in cli(*advice[:2], "short.csv", *advice[3:]).err
     assert "may hold labels" in cli("sample", "my rule.json", "pool.csv", "-o", name).err
     assert f"--rest sheet.rest.{ending}" in cli(*advice[:3]).err
     assert cli(*advice).status == 0

@@ -20,6 +20,7 @@ from rocfuse.certificate.aims import aim_from
 from rocfuse.common.arrays import Array
 from rocfuse.common.documents import PathLike
 from rocfuse.common.errors import RocfuseError, check_whole, option, warn
+from rocfuse.counts.roles import CHANCE
 from rocfuse.encoding.detector import report
 from rocfuse.encoding.encoding import Encoding
 from rocfuse.fitting.best_rule import best_cut, best_rule
@@ -99,14 +100,20 @@ class Combination:
         return Curve(Roc(scored.sweep(), origin, kind, self._sides.prevalence))
 
     def evaluate(
-        self, rows: Any, *, label: Any = None, weight: Any = None, group: Any = None
+        self,
+        rows: Any,
+        *,
+        label: Any = None,
+        weight: Any = None,
+        group: Any = None,
+        label_probability: Any = None,
     ) -> Curve:
         """The curve of the frozen ranking on other labelled `rows`.
 
-        `label`, `weight` and `group` are the first table's, unless given here. With groups, the
-        curve rests on one case of each class from each group, as the certificate does.
+        `label`, `weight`, `group` and `label_probability` are the first table's, unless given here.
+        With groups, the curve rests on one case of each class from each group.
         """
-        roles = {"label": label, "weight": weight, "group": group}
+        roles = {"label": label, "weight": weight, "group": group, CHANCE: label_probability}
         every = score_new(unwrapped(rows), self._ranking, self._sides.labelling, **roles)
         report(every.unseen, strict=False)
         check_both_classes(*every.counts.totals)

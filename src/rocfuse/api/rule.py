@@ -129,14 +129,26 @@ class Rule:
         label: Any = None,
         group: Any = None,
         label_probability: Any = None,
+        positive: object = None,
+        count: Any = None,
+        rest: Any = None,
     ) -> Rule:
         """The same rule, with rates and bounds from labelled `rows` that did not shape it.
 
-        The bounds hold at `confidence`. `label`, `group` and `label_probability` are those of
-        `combine`, and the rule's own unless given here.
+        The bounds hold at `confidence`. `label`, `positive`, `count`, `group`, `label_probability`
+        and `rest` are those of `recalibrate`.
         """
-        roles = {"label": label, "group": group, "label_probability": label_probability}
-        return Rule(certified_on(NewRows.read(self._record, unwrapped(rows), **roles), confidence))
+        new = NewRows.read(
+            self._record,
+            unwrapped(rows),
+            rest,
+            label=label,
+            positive=positive,
+            count=count,
+            group=group,
+            label_probability=label_probability,
+        )
+        return Rule(certified_on(new, confidence))
 
     def check(
         self,

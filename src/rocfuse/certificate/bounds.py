@@ -55,7 +55,7 @@ def shared_confidences(cases: int, rate: float, confidence: float) -> tuple[floa
     if fewer < 0:
         return None
     first = float(betaincc(fewer + 1, cases - fewer, rate)) * (1 + 1e-6)
-    if allowed_errors(cases, rate, confidence + first) < 0:
+    if 1 - first == 1 or allowed_errors(cases, rate, confidence + first) < 0:
         return None
     return 1 - first, confidence + first
 
@@ -88,6 +88,9 @@ class Rates(Protocol):
 
     @property
     def positives(self) -> int: ...
+
+    @property
+    def cases(self) -> int: ...
 
     @property
     def fpr(self) -> float: ...

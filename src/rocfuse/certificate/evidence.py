@@ -82,11 +82,7 @@ class EvenEvidence(Evidence):
         return self._stated(cut)
 
     def within_alarm_rate(self, rate: float, prevalence: float | None, confidence: float) -> Cut:
-        if self.grouped:
-            raise RocfuseError(
-                "Cannot certify a share of alarms with groups: it counts rows, and the bounds are "
-                f"averages over groups. Aim at {option('max_fpr')}, or {without_guarantee()}."
-            )
+        check_rows_stand_alone(self.grouped)
         assert self.traffic is not None
         return self._stated(self.traffic(prevalence).certified_cut(rate, confidence))
 
@@ -115,6 +111,14 @@ def check_some_errors(rate: float) -> None:
         raise RocfuseError(
             "No number of cases can prove that a rule never errs. Allow some errors, or "
             f"{without_guarantee()}."
+        )
+
+
+def check_rows_stand_alone(grouped: bool) -> None:
+    if grouped:
+        raise RocfuseError(
+            "Cannot certify a share of alarms with groups: it counts rows, and those of one group "
+            f"are not independent. Aim at {option('max_fpr')}, or {without_guarantee()}."
         )
 
 

@@ -29,9 +29,6 @@ class Uneven(Evidence):
     exact: bool = True
     timed: bool = False
 
-    def __post_init__(self) -> None:
-        check_ungrouped(self.grouped)
-
     @property
     def sizes(self) -> tuple[int, int]:
         return self.worth
@@ -183,10 +180,11 @@ def _least(rate: WeightedRate, confidence: float) -> float:
     return min(limit, 1)
 
 
-def check_ungrouped(grouped: bool) -> None:
+def check_ungrouped(grouped: bool, *, fitting: bool = False) -> None:
     if grouped:
+        then = f", and leave out {option('group')}" if fitting else ""
         raise RocfuseError(
             f"Cannot bound rates with both {option('group')} and {option(CHANCE)}: the bounds need "
             "independent cases. Keep one row of each group, drawn at random whether it has a "
-            f"label or not, and leave out {option('group')}."
+            f"label or not{then}."
         )

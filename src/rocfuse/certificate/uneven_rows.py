@@ -218,6 +218,10 @@ class UnevenRates:
         return self.rows.totals[1]
 
     @property
+    def cases(self) -> int:
+        return self.rows.traffic.size
+
+    @property
     def fpr(self) -> float:
         return self.rows.false_alarms.estimate(self.alarm)
 

@@ -104,6 +104,8 @@ class WeightedRate:
 
         Thresholds are tested from the strictest, until one fails. None if the first does.
         """
+        if limit == 1:
+            return len(self.scores), 0.0
         cap = self._cap(self._likely_event(limit) - limit, limit, confidence)
         without = self.weighing.values(np.full(len(self.scores), -limit), cap)
         within = self.weighing.values(np.full(len(self.scores), 1 - limit), cap)

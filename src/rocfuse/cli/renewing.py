@@ -24,8 +24,9 @@ from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError, warn
 from rocfuse.common.wording import listed, printable, quoted
 from rocfuse.counts.roles import CHANCE, array_name
+from rocfuse.ingest.sheets import MARK, mark_for
 from rocfuse.monitoring.sampling import Sample
-from rocfuse.reading.table import Table
+from rocfuse.reading.table import Table, loosely
 
 FORMULA = r"^\s*(?:[=@]|[+-].*[(!|])"  # what a spreadsheet would run, and not just read
 
@@ -76,17 +77,21 @@ def run_sample(options: Namespace) -> int:
     if options.json:
         print_json({"rows": len(sample.chosen), "chosen": int(sample.chosen.sum())})
         return 0
-    words = ["rocfuse", "recalibrate", options.rule, options.output, "--rest", options.rest_output]
+    moves = record_of(rule).decision.ranking.scorer.has_ratios
+    command = "recalibrate" if moves else "check"
+    words = ["rocfuse", command, options.rule, options.output, "--rest", options.rest_output]
     if label != own:
         words += ["--label", label]
     if options.max_fpr is not None:
         words += ["--max-fpr", f"{options.max_fpr:g}"]
+    if moves:
+        words += ["-o", "new_rule.json"]
     positive = record_of(rule).labelling.positive
     answers = "1 or 0" if positive is None else f"{quoted(positive)} or its opposite"
     print(sample)
     print(f"In every row of {printable(options.output)}, fill in {quoted(label)} with {answers}.")
     print("Then run:")
-    print(printable(f"  {shlex.join(words)} -o new_rule.json"))
+    print(printable(f"  {shlex.join(words)}"))
     return 0
 
 
@@ -103,9 +108,8 @@ def _write(
     """The chosen rows go to the sheet, and all the others to the rest."""
     if table.has(CHANCE):
         warn(f"The new chances replace those in {quoted(CHANCE)}, and allow for the labels so far.")
-    kept = [
-        name for name in table.columns if not table.has(CHANCE) or [name] != table.find([CHANCE])
-    ]
+    kept = [name for name in table.columns if loosely(name) not in map(loosely, (MARK, CHANCE))]
+    mark = pl.lit(mark_for(sample.chosen)).alias(MARK)
     blank = [] if table.has(label) else [label]
 
     def frames(wanted: Array) -> Iterator[pl.DataFrame]:
@@ -117,9 +121,9 @@ def _write(
             rows.columns = table.columns
             chances = pl.Series(CHANCE, sample.probability[own])
             empty = [pl.lit(None, pl.String).alias(name) for name in blank]
-            yield rows.select(kept).with_columns(chances, *empty).filter(wanted[own])
+            yield rows.select(kept).with_columns(mark, chances, *empty).filter(wanted[own])
 
-    header = [*kept, CHANCE, *blank]
+    header = [*kept, MARK, CHANCE, *blank]
     sheet = pl.concat(frames(sample.chosen), how="vertical_relaxed")
     if not options.output.lower().endswith((".parquet", ".pq")):
         sheet = _inert(sheet, table.find(detectors))

@@ -106,6 +106,6 @@ def missing_extra(feature: str, package: str) -> RocfuseError:
 def advice_on_weights() -> str:
     return (
         f"If they are sampling weights, give 1 / weight as {option('label_probability')} when you "
-        f"combine, check or certify. {option('count')} is only for cases that were each labelled, "
-        "and merged because they are equal."
+        f"combine, check or certify, which then bound a rule's rates. {option('count')} is only "
+        "for cases that were each labelled, and merged because they are equal."
     )

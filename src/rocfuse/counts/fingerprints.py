@@ -22,13 +22,14 @@ KEPT = 1024  # of each class: the lowest hashes, so that two tables keep the sam
 BY_CHANCE = 1e-6
 DRIFT = 3  # tables of unequal size split fewer than half by chance; allow so many times more
 LEAST_SHARED = 8
+MANY = 9
 
 
 @dataclass(frozen=True, eq=False)
 class _OneClass:
     hashes: Array
     repeats: Array
-    """How many cases have each; more than two count as three."""
+    """How many cases have each; at most `MANY`."""
     total: int
 
     @classmethod
@@ -36,11 +37,20 @@ class _OneClass:
         distinct = np.unique(hashes)[:KEPT]
         low = hashes <= distinct.max(initial=0)
         repeats = sum_by(np.searchsorted(distinct, hashes[low]), cases[low], len(distinct))
-        return cls(distinct, np.minimum(repeats, 3), total)
+        return cls(distinct, np.minimum(repeats, MANY), total)
 
     def __add__(self, other: _OneClass) -> _OneClass:
         repeats = np.r_[self.repeats, other.repeats]
         return _OneClass.of(np.r_[self.hashes, other.hashes], repeats, self.total + other.total)
+
+    def once(self) -> _OneClass:
+        """If every row stands twice or more, as after a careless join, each of them once."""
+        few = self.repeats[self.repeats < MANY]
+        for times in range(MANY - 1, 1, -1):
+            if len(few) >= 20 and (few % times == 0).mean() > 0.95:
+                repeats = np.where(self.repeats < MANY, -(-self.repeats // times), MANY)
+                return _OneClass(self.hashes, repeats, self.total // times)
+        return self
 
     def share_in(self, other: _OneClass) -> float:
         """About what share of these cases are the other's too; 0 unless that is beyond chance."""
@@ -105,10 +115,15 @@ class Fingerprints:
 
     def shares_in(self, other: Fingerprints) -> list[float]:
         """For the negatives and for the positives."""
-        return [a.share_in(b) for a, b in zip(self.classes, other.classes, strict=True)]
+        pairs = zip(self.classes, other.classes, strict=True)
+        return [a.once().share_in(b.once()) for a, b in pairs]
+
+    def pooled(self) -> Fingerprints:
+        """With both classes as one, for rows that have no labels."""
+        return Fingerprints((self.classes[0] + self.classes[1],))
 
     def if_telling(self) -> Fingerprints | None:
-        rare = max(int((one.repeats == 1).sum()) for one in self.classes)
+        rare = max(int((one.once().repeats == 1).sum()) for one in self.classes)
         return self if rare >= LEAST_SHARED else None
 
     def to_json(self) -> list[Document]:

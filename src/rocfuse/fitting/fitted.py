@@ -169,7 +169,7 @@ class Fit:
                 f"guarantee, or {without_guarantee()}."
             )
         if sides.uneven:
-            check_ungrouped(grouped)
+            check_ungrouped(grouped, fitting=True)
             return Uneven(
                 rows=self._uneven_rows,
                 worth=sides.worth,
@@ -286,7 +286,7 @@ class Fit:
             use = f"all to fit, cross-validated in {FOLDS} folds"
         rows = f"{counted(sum(sides.totals), 'row')} ({sides.totals[1]:,} positive)"
         lines = [f"{detectors}, {rows}: {use}."]
-        if sides.uneven:
+        if sides.labelling.has(CHANCE):
             weighed = f"Labelled with the chances in {quoted(sides.labelling.columns[CHANCE])}"
             more = (
                 f", beside {sides.unlabelled.rows:,} rows without a label"

@@ -6,7 +6,7 @@ import numpy as np
 
 from rocfuse.common.arrays import Array, seeded
 from rocfuse.counts.patterns import PatternCounts
-from rocfuse.counts.roles import Labelling
+from rocfuse.counts.roles import CHANCE, Labelling
 from rocfuse.counts.split import Plan
 from rocfuse.counts.tally import by_tags
 from rocfuse.ingest.counting import Choice, Classes, Counter
@@ -29,6 +29,10 @@ class Rest:
     whole: Classes
     sample: PatternCounts | None = None
     evenly_weighted: bool = True
+
+    @property
+    def uneven(self) -> bool:
+        return self.labelling.has(CHANCE)
 
     @property
     def totals(self) -> tuple[int, int]:

@@ -30,10 +30,7 @@ def traffic_of(
         prevalence = sides.prevalence
     if prevalence is not None:
         return Traffic.of(unseen, None).mixed_as(np.array([1 - prevalence, prevalence, 0]), rng)
-    left_out = None
-    if sides.unlabelled is not None and not sides.labelling.has("time"):
-        left_out = sides.unlabelled.scored(ranking).counts
-    traffic = Traffic.of(unseen, left_out)
+    traffic = Traffic.of(unseen, _left_out(sides, unseen, ranking))
     if not sides.stratified:
         return traffic
     return traffic.mixed_as(np.array([*sides.totals, traffic.cases[2].sum()]), rng)
@@ -48,13 +45,14 @@ def uneven_rows(
         mass = mass / (1 - np.array(sides.kept))
     calibration = Calibration.of(fitting, sides.exact.totals, float(mass[1] / mass.sum()))
     least_chance = 1 if sides.second_table else sides.exact.least_chance
-    left_out = None
-    if sides.unlabelled is not None:
-        left_out = sides.unlabelled.scored(ranking).counts
+    left_out = _left_out(sides, unseen, ranking)
+    if left_out is not None and sides.cross_validated:
+        # The folds' models did not score them, so they can only check the chances, or count at
+        # their worst.
         least_chance = min(least_chance, left_out.least_chance)
-        if not sides.stratified and not sides.second_table:
-            # They are not of the same time as the unseen rows, or not scored by the same models.
-            left_out = left_out.entries(np.flatnonzero(left_out.tags[CHANCE] == 0))
+        whole = (side.with_scores(np.zeros(len(side), int)) for side in (sides.exact, left_out))
+        UnevenRows.of(*whole, calibration=calibration, seed=sides.seed)
+        left_out = left_out.entries(np.flatnonzero(left_out.tags[CHANCE] % 1 == 0))
     return UnevenRows.of(
         unseen,
         left_out,
@@ -63,3 +61,11 @@ def uneven_rows(
         kept=sides.kept,
         least_chance=least_chance,
     )
+
+
+def _left_out(sides: Sides, unseen: PatternCounts, ranking: Ranking) -> PatternCounts | None:
+    """The unlabelled cases; if the latest rows were held out, only those from that time on."""
+    if sides.unlabelled is None:
+        return None
+    latest = "time" in unseen.tags and not (sides.second_table or sides.cross_validated)
+    return sides.unlabelled.counts(ranking, unseen.tags["time"].min() if latest else None)

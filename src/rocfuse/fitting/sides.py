@@ -13,7 +13,7 @@ from rocfuse.common.arrays import Array, seeded
 from rocfuse.common.errors import RocfuseError, option, warn
 from rocfuse.counts.fingerprints import Fingerprints
 from rocfuse.counts.patterns import PatternCounts
-from rocfuse.counts.roles import CHANCE, Labelling
+from rocfuse.counts.roles import Labelling
 from rocfuse.counts.split import draw, independent_totals, one_case_per_group
 from rocfuse.encoding.detector import check_bins_fit
 from rocfuse.fitting.large import Rest
@@ -53,7 +53,7 @@ class Sides:
 
     @property
     def uneven(self) -> bool:
-        return self.labelling.has(CHANCE)
+        return any(part.uneven for part in self.parts)
 
     @cached_property
     def fitting(self) -> PatternCounts:

@@ -28,7 +28,7 @@ from rocfuse.ingest.labels import check_both_classes, labelled
 from rocfuse.ingest.unlabelled import Unlabelled
 from rocfuse.reading.table import Table, TooManyPatternsError
 
-UNEVEN_SHARES = (0.6, 0.5)  # held out, of the negatives and of the positives
+UNEVEN_SHARES = (0.7, 0.4)  # held out, of the negatives and of the positives
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,7 +131,9 @@ class Splitter:
             )
         if isinstance(self.holdout, numbers.Real):
             return replace(sides, unused=others)
-        second, own = labelled(self.holdout, labelling, detectors=chosen.names, **labelling.roles())
+        second, own = labelled(
+            self.holdout, labelling, detectors=chosen.names, **{CHANCE: None} | labelling.roles()
+        )
         whole = classes_of(second, own)
         return replace(
             sides,
@@ -169,7 +171,7 @@ def _second_table(found: Counted, rows: Any) -> tuple[PatternCounts, Unlabelled 
     if isinstance(rows, Counted):
         held = rows.beside(found.names, found.labelling)
     else:
-        roles = found.labelling.roles()
+        roles = {CHANCE: None} | found.labelling.roles()
         table, labelling = labelled(rows, found.labelling, detectors=found.names, **roles)
         second = count_for(table, labelling, found.names)
         held = second.counts

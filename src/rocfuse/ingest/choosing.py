@@ -10,10 +10,11 @@ from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError, option, warn
 from rocfuse.common.wording import listed, quoted
 from rocfuse.counts.patterns import PatternCounts
+from rocfuse.counts.roles import CHANCE
 from rocfuse.encoding.column import Column
 from rocfuse.encoding.detector import FEW_LEVELS, Detector
 from rocfuse.reading.cells import read_values
-from rocfuse.reading.table import LOOKED_AT, Batch, Table, names_of
+from rocfuse.reading.table import LOOKED_AT, Batch, Table, loosely, names_of
 
 _ID_WORDS = {"id", "uuid", "guid", "key", "idx", "accession", "chr", "chrom", "chromosome"}
 _ROW_NAMES = re.compile(r"unnamed:? ?\d*|index|level 0|row|row ?(no|nr|num|number|names?)|no|nr|#")
@@ -54,6 +55,8 @@ def has_scores(batch: Batch, names: Sequence[str]) -> bool:
 
 
 def _reason(head: Batch, name: str) -> str | None:
+    if loosely(name) == loosely(CHANCE):
+        return "chances of a label, which only a fit or a check can allow for"
     if _SAVED_INDEX.fullmatch(name):
         return "a data frame's index"
     cells = head.cells(name)

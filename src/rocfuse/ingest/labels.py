@@ -57,7 +57,7 @@ class Labels:
     ) -> None:
         """With `lacking`, the rows that count are those without a label, taken as negatives."""
         self._labelling = labelling
-        self._lacking = lacking
+        self.lacking = lacking
         self._say_left_out = say_left_out and not labelling.has(CHANCE)
         self._name = quoted(labelling.label.strip("<>"))
         self._given = labelling.positive
@@ -69,7 +69,7 @@ class Labels:
 
     @property
     def tells_classes(self) -> bool:
-        return bool(self._labelling.label) and not self._lacking
+        return bool(self._labelling.label) and not self.lacking
 
     def rows(self, batch: Batch) -> LabelledRows:
         """Without a label column, every row is taken as a negative."""
@@ -77,12 +77,12 @@ class Labels:
         chances = None
         if self._labelling.label:
             positive, has_label = self.read(batch)
-            if self._lacking:
+            if self.lacking:
                 has_label = np.zeros(batch.rows, bool) if has_label is None else ~has_label
             if has_label is not None:
                 batch = batch.take(np.flatnonzero(has_label))
                 positive = positive[has_label]
-            if self._labelling.has(CHANCE) and not self._lacking:
+            if self._labelling.has(CHANCE) and not self.lacking:
                 chances = _chances_of_labelled(batch, self._labelling.columns[CHANCE])
         cases = self._amounts(batch, "count")
         if batch.repeats is not None:
@@ -142,7 +142,7 @@ class Labels:
         return _meaning(value) == _meaning(self._positive)
 
     def finish(self) -> None:
-        if self._lacking:
+        if self.lacking:
             return
         negatives = {_meaning(value) for value in self._seen if not self._is_positive(value)}
         has_positives = any(map(self._is_positive, self._seen))
@@ -265,6 +265,11 @@ def labelled(
     `label_probability` is among the `roles`, a column of that very name fills it by default.
     """
     given = {role: value for role, value in roles.items() if value is not None}
+    if isinstance(chances := given.get(CHANCE), float) or hasattr(chances, "chosen"):
+        raise RocfuseError(
+            f"{option(CHANCE)} takes a column's name, or a chance for each row, such as a sample's "
+            ".probability. If all rows had the same chance, repeat it for each."
+        )
     named = {role: str(v) for role, v in given.items() if isinstance(v, str | int | np.integer)}
     arrays = {role: values for role, values in given.items() if role not in named}
     earlier = {role: name for role, name in labelling.roles().items() if name != array_name(role)}
@@ -277,7 +282,7 @@ def labelled(
         if role in ROLES and ROLES[role].carried and table.has(name)
     }
     if CHANCE in roles and table.has(CHANCE) and CHANCE not in detectors:
-        carried.setdefault(CHANCE, CHANCE)
+        carried[CHANCE] = CHANCE
     if "weight" in given and CHANCE in given:
         raise RocfuseError(
             f"Give {option('weight')} or {option(CHANCE)}, not both: the chances are the weights."

@@ -105,9 +105,13 @@ def score_table(
     return _scored(table, labelling, ranking, partial(Labels, labelling, say_left_out=say_left_out))
 
 
-def score_unlabelled(table: Table, labelling: Labelling, ranking: Ranking) -> Scored:
+def score_unlabelled(
+    table: Table, labelling: Labelling, ranking: Ranking, *, timed: bool = False
+) -> Scored:
     """The rows that `score_table` leaves out, counted as negatives."""
     roles = {role: labelling.columns.get(role) for role in ("count", CHANCE)}
+    if timed:
+        roles["time"] = labelling.columns["time"]
     own = located(table, Labelling.of(labelling.label, labelling.positive, **roles))
     return _scored(table, own, ranking, partial(Labels, own, lacking=True))
 
@@ -134,7 +138,7 @@ def _streamed(
         for batch in batches([*reader.columns, *labelling.roles().values()]):
             rows = labels.rows(batch)
             cells: dict[str, Array] = {}
-            levels = reader.levels(rows.batch, cells if labels.tells_classes else None)
+            levels = reader.levels(rows.batch, None if labels.lacking else cells)
             classes = np.array([~rows.positive, rows.positive])
             traffic = classes * (1 if rows.traffic is None else rows.traffic)
             for total, more in zip(totals, level_sums(encoding, levels, traffic), strict=True):

@@ -8,6 +8,7 @@ import numpy as np
 from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError, option, warn
 from rocfuse.common.wording import percent, quoted
+from rocfuse.counts.patterns import PatternCounts
 from rocfuse.counts.roles import CHANCE, Labelling
 from rocfuse.ingest.new_rows import score_unlabelled
 from rocfuse.reading.table import Table
@@ -26,8 +27,14 @@ class Unlabelled:
     labelling: Labelling
     rows: int
 
-    def scored(self, ranking: Ranking) -> Scored:
-        scored = score_unlabelled(self.table, self.labelling, ranking)
+    def counts(self, ranking: Ranking, since: float | None = None) -> PatternCounts:
+        counts = self.scored(ranking, timed=since is not None).counts
+        if since is None:
+            return counts
+        return counts.entries(np.flatnonzero(counts.tags["time"] >= since))
+
+    def scored(self, ranking: Ranking, *, timed: bool = False) -> Scored:
+        scored = score_unlabelled(self.table, self.labelling, ranking, timed=timed)
         if scored.unlabelled != self.rows:
             raise changed_table()
         return scored

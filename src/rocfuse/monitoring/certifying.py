@@ -14,12 +14,10 @@ from rocfuse.certificate.certificate import (
     assumptions_of_chances,
     certificate_for,
 )
-from rocfuse.certificate.evidence import Evidence, check_counted
+from rocfuse.certificate.evidence import Evidence, check_counted, check_rows_stand_alone
 from rocfuse.certificate.held_out import HeldOut
 from rocfuse.certificate.thresholds import Cut
-from rocfuse.certificate.traffic import Traffic
 from rocfuse.certificate.uneven import Uneven
-from rocfuse.common.arrays import seeded
 from rocfuse.common.errors import RocfuseError, check_share, option, warn
 from rocfuse.counts.split import split_by_coins
 from rocfuse.curve.sweep import Sweep
@@ -44,13 +42,16 @@ def certified_on(new: NewRows, confidence: float) -> Record:
     new.warn_if_reused()
     notes = record.passing_over
     if unfair := new.unfair_labels(record.decision):
+        if new.uneven:
+            raise RocfuseError(unfair)
         warn(unfair)
         notes += (unfair,)
-    rates = new.rates(toss_coins=True)
+    rates = new.rates(toss_coins=True, prevalence=record.aim.prevalence if record.aim else None)
     bounds = replace(certificate_for(rates, confidence), assumes=_assumptions(new))
     if not record.needs_labels:
-        bounds = replace(bounds, alarm_rate_upper=rates.alarm_rate_bounds(confidence)[1])
-        bounds = replace(bounds, cases=new.size)
+        check_rows_stand_alone(new.grouped)
+        most = rates.alarm_rate_bounds(confidence)[1]
+        bounds = replace(bounds, alarm_rate_upper=most, cases=rates.cases)
     if missed := _missed_aim(record.aim, rates, bounds):
         warn(missed)
         notes += (missed,)
@@ -69,22 +70,26 @@ def recalibrated(new: NewRows, confidence: float | None, randomize: bool | None)
         randomize = record.decision.randomized and record.aim.can_randomize
     record.aim.check_randomize(randomize)
     _check_usable(new)
+    notes = (*record.passing_over, *_check_labels(new, record.decision))
     aim = record.aim
-    if new.known is not None:
+    if new.known is not None and all(new.known.counts.totals):
         aim = aim.at(new.known.counts.prevalence)
+    elif aim.prevalence is not None:
+        warn(
+            f"These rows lack labels, so they count as they come, whatever {option('prevalence')}."
+        )
+        aim = replace(aim, prevalence=None)
     if confidence is None:
         cut = _measured_cut(new, aim, randomize)
     else:
         confidence = check_share("confidence", confidence, ends=False)
         cut = aim.certified_cut(_evidence(new, aim), confidence, randomize)
     decision = Decision.at(ranking, cut)
-    if unfair := new.unfair_labels(decision) or new.unfair_labels(record.decision):
-        if aim.needs_labels:
-            raise RocfuseError(f"{unfair} If it is only that, leave out the unlabelled rows.")
-        warn(unfair)
+    if notes == record.passing_over:
+        notes += _check_labels(new, decision)
     text = logic_text(decision) or threshold_text(decision)
     record = replace(record, decision=decision, text=text, aim=aim, profile=_profile(new, decision))
-    notes = (*record.passing_over, *notes_on(aim, cut, decision.randomized, text))
+    notes += tuple(notes_on(aim, cut, decision.randomized, text))
     return _measured(record, new, cut, measured_on="recalibration", notes=notes)
 
 
@@ -100,6 +105,19 @@ def retargeted(record: Record, prevalence: float | None, **options: float | None
         own = options.pop("prevalence", None)
         prevalence = own if prevalence is None else prevalence
     return replace(record, aim=aim_from(prevalence, **options))
+
+
+def _check_labels(new: NewRows, decision: Decision) -> tuple[str, ...]:
+    """Refuses labels that are plainly no fair sample. A mere suspicion is a note to keep."""
+    unfair = new.unfair_labels(decision)
+    if unfair is None:
+        return ()
+    if new.uneven:
+        raise RocfuseError(unfair)
+    if new.record.needs_labels and new.every is not new.known:
+        raise RocfuseError(f"{unfair} If it is only that, leave out the unlabelled rows.")
+    warn(unfair)
+    return (unfair,)
 
 
 def _check_usable(new: NewRows) -> None:
@@ -134,39 +152,32 @@ def _missed_aim(aim: Aim | None, rates: Rates, bounds: Certificate) -> str | Non
 
 
 def _measured_cut(new: NewRows, aim: Aim, randomize: bool) -> Cut:
-    if aim.alarm_budget and aim.prevalence is None and new.every is not new.known:
-        return new.traffic.measured_cut(aim.alarm_budget)
-    _check_has_classes(new)
-    assert new.known is not None
-    return aim.measured_cut(new.known.independent(new.record.seed).sweep(), randomize)
-
-
-def _check_has_classes(new: NewRows) -> None:
-    if new.known is None or not all(new.known.counts.totals):
-        raise RocfuseError(
-            f"{option('prevalence')} needs labelled rows of both classes. Label some, or leave it "
-            "out to go by these rows' own."
-        )
+    known = new.known
+    if (
+        known
+        and all(known.counts.totals)
+        and (aim.needs_labels or aim.prevalence or known is new.every)
+    ):
+        return aim.measured_cut(known.independent(new.record.seed).sweep(), randomize)
+    assert aim.alarm_budget is not None
+    cut = new.traffic.measured_cut(aim.alarm_budget)
+    if known is None:
+        return cut
+    alarms = Decision.at(new.record.decision.ranking, cut).probability_of(known.scores)
+    return cut.with_rates(known.rates_per_row(alarms))
 
 
 def _evidence(new: NewRows, aim: Aim) -> Evidence:
     seed = new.record.seed
-
-    def traffic(prevalence: float | None) -> Traffic:
-        if prevalence is None and new.known and new.known.counts.weights is not None:
-            prevalence = new.known.counts.prevalence
-        if prevalence is None:
-            return new.traffic
-        _check_has_classes(new)
-        rng = seeded(seed, "traffic", new.traffic.cases)
-        return new.traffic.mixed_as(np.array([1 - prevalence, prevalence, 0]), rng)
-
+    traffic = new.fair_sample
+    if not aim.needs_labels:
+        check_rows_stand_alone(new.grouped)
     if new.known is None:
         nothing = Sweep.of_masses(*np.zeros((3, 0), int))
         return HeldOut(sweep=nothing, traffic=traffic, seed=seed)
     if not new.uneven:
         check_counted(new.known.counts.evenly_weighted)
-    choosing = cases = new.known.independent(seed).counts
+    choosing = cases = new.known.counts if new.uneven else new.known.independent(seed).counts
     kept = 1.0
     if aim.chooses_first:
         kept -= CHOOSING
@@ -209,7 +220,7 @@ def _measured(
     per_row = new.rates_per_row(record.decision)
     prevalence = record.aim.prevalence if record.aim else None
     if prevalence is None:
-        cut = replace(cut, alarm_rate=new.alarm_rate(record.decision))
+        cut = replace(cut, alarm_rate=new.alarm_rate(record.decision, weighted=True))
         prevalence = math.nan if new.known is None else new.known.counts.prevalence
     workload = Workload.of(cut.with_rates(per_row), prevalence)
     if record.workload is not None:

@@ -83,11 +83,11 @@ def check(new: NewRows, confidence: float) -> Check:
     confidence = check_share("confidence", confidence, ends=False)
     if not new.size:
         raise RocfuseError("There are no rows to check. Pass at least one.")
-    rate = new.alarm_rate(record.decision)
+    rate = new.alarm_rate(record.decision, weighted=not record.needs_labels)
     result = Check(
         rows=new.size,
         alarm_rate=rate,
-        findings=tuple(findings(record, new.every, rate)),
+        findings=tuple(findings(record, new.every, new.alarm_rate(record.decision))),
         confidence=confidence,
     )
     if new.known is None and record.needs_labels:
@@ -101,6 +101,8 @@ def check(new: NewRows, confidence: float) -> Check:
         warn(unfair)
     if record.labelling.has("group") and new.known and not new.known.grouped:
         warn(f"These rows have no groups, so each counts as independent. See {option('group')}.")
+    elif new.grouped and not record.needs_labels:
+        warn("The verdict on a share of alarms takes every row as independent, though in groups.")
     if per_row := new.rates_per_row(record.decision):
         fpr, tpr = map(_if_known, per_row)
         result = replace(result, fpr_per_row=fpr, tpr_per_row=tpr)

@@ -14,20 +14,24 @@ from rocfuse.certificate.traffic import Traffic
 from rocfuse.certificate.uneven import check_ungrouped
 from rocfuse.certificate.uneven_rows import UnevenRows
 from rocfuse.common.arrays import seeded
-from rocfuse.common.errors import RocfuseError, option, warn
-from rocfuse.common.wording import counted, percent, quoted
+from rocfuse.common.errors import option, warn
+from rocfuse.common.wording import percent, quoted
 from rocfuse.counts.fingerprints import Fingerprints
 from rocfuse.counts.patterns import PatternCounts
 from rocfuse.counts.roles import CHANCE, Labelling
-from rocfuse.ingest.counting import Counted, classes_of
+from rocfuse.counts.split import independent_totals
+from rocfuse.ingest import sheets
+from rocfuse.ingest.counting import Counted, located
 from rocfuse.ingest.labels import labelled
 from rocfuse.ingest.new_rows import same_rows, score_new, score_table, score_unlabelled
 from rocfuse.ingest.unlabelled import labels_follow_alarms
 from rocfuse.reading.sources import rows_for
-from rocfuse.reading.table import Chained, Table
+from rocfuse.reading.table import Table
 from rocfuse.rule.decision import Decision
 from rocfuse.rule.record import Record
 from rocfuse.scorers.scored import Scored
+
+ENOUGH_ALARMS = 20
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -38,6 +42,8 @@ class NewRows:
     """The labelled ones, if there are any."""
     left_out: PatternCounts | None = None
     """With chances of a label: the others."""
+    grouped: bool = False
+    """Whether these rows, or the rule's first, came in groups."""
 
     @classmethod
     def read(cls, record: Record, rows: Any, rest: Any = None, **roles: Any) -> NewRows:
@@ -49,26 +55,26 @@ class NewRows:
         names = ranking.encoding.names
         table, labelling = labelled(rows, record.labelling, detectors=names, **roles)
         if rest is not None:
-            table = _with_rest(table, labelling, rows_for(rest, names))
-        if roles.get("label") is None and not table.has(labelling.label):
-            if record.needs_labels:
-                warn(
-                    f"The rows have no label column {quoted(labelling.label)}; name one with "
-                    f"{option('label')}."
-                )
-            every = score_table(table, labelling.without_labels(), ranking)
-            return cls(record=record, every=every, known=None)
-        known = score_table(table, labelling, ranking, say_left_out=record.needs_labels)
-        if not known.unlabelled:
-            return cls(record=record, every=known, known=known if len(known.counts) else None)
+            table = sheets.joined(table, labelling, rows_for(rest, names))
+        known = None
+        if roles.get("label") is not None or table.has(labelling.label):
+            known = score_table(table, labelling, ranking, say_left_out=record.needs_labels)
+        else:
+            _note_no_labels(record, table, labelling, roles)
+        every = known
         left_out = None
-        if labelling.has(CHANCE):
+        if every is None or every.unlabelled:
+            every = score_table(table, labelling.without_labels(), ranking)
+        if known is not None and known.unlabelled and labelling.has(CHANCE):
+            if rest is None and len(every.counts):
+                sheets.check_filled_in(table, labelling, known.unlabelled)
             left_out = score_unlabelled(table, labelling, ranking).counts
         return cls(
             record=record,
-            every=score_table(table, labelling.without_labels(), ranking),
-            known=known if len(known.counts) else None,
+            every=every,
+            known=known if known is not None and len(known.counts) else None,
             left_out=left_out,
+            grouped=labelling.has("group") or record.labelling.has("group"),
         )
 
     @property
@@ -81,7 +87,7 @@ class NewRows:
 
     def uneven_rows(self, cases: PatternCounts, kept: float = 1) -> UnevenRows:
         """`cases` are the labelled ones, or those that a coin kept with this chance."""
-        check_ungrouped("group" in cases.tags)
+        check_ungrouped(independent_totals(cases) != cases.totals)
         return UnevenRows.of(
             cases,
             self.left_out,
@@ -101,18 +107,31 @@ class NewRows:
         negatives, positives, every = both.cases
         return replace(both, cases=np.array([negatives, positives, every - negatives - positives]))
 
-    def alarm_rate(self, decision: Decision) -> float:
-        cases = self.every.counts.traffic.sum(axis=0)
+    def fair_sample(self, prevalence: float | None) -> Traffic:
+        """At this prevalence, or else at the rows' own, for which class weights count too."""
+        counts = None if self.known is None else self.known.counts
+        if counts is None or not all(counts.totals):
+            return self.traffic
+        if prevalence is None and counts.weights is None:
+            return self.traffic
+        share = counts.prevalence if prevalence is None else prevalence
+        rng = seeded(self.record.seed, "traffic", self.traffic.cases)
+        return self.traffic.mixed_as(np.array([1 - share, share, 0]), rng)
+
+    def alarm_rate(self, decision: Decision, *, weighted: bool = False) -> float:
+        counts = self.every.counts
+        cases = (counts.mass if weighted else counts.traffic).sum(axis=0)
         return float(decision.probability_of(self.every.scores) @ cases / cases.sum())
 
-    def rates(self, *, toss_coins: bool = False) -> Rates:
+    def rates(self, *, toss_coins: bool = False, prevalence: float | None = None) -> Rates:
         """Of the rule as it stands. A randomized rule's coins may be tossed, for whole alarms."""
         decision = self.record.decision
         if self.known is not None and self.uneven:
             rows = self.uneven_rows(self.known.counts)
             return rows.rates(decision.probability_of(rows.scores))
-        alarmed = self.traffic.alarms(decision.probability_of(self.traffic.scores))
-        every = Alarms(alarmed=alarmed, cases=self.traffic.size)
+        fair = self.traffic if self.record.needs_labels else self.fair_sample(prevalence)
+        alarmed = fair.alarms(decision.probability_of(fair.scores)) + fair.lacking
+        every = Alarms(alarmed=alarmed, cases=fair.size)
         if self.known is None:
             return every
         check_counted(self.known.counts.evenly_weighted)
@@ -133,12 +152,39 @@ class NewRows:
         return self.known.rates_per_row(decision.probability_of(self.known.scores))
 
     def unfair_labels(self, decision: Decision) -> str | None:
+        if self.known is not None and self.known is self.every:
+            return self._unlike_traffic()
         if self.uneven:
             return None
         traffic = self.traffic
         cases = np.array([traffic.cases[:2].sum(axis=0), traffic.cases[2]])
         alarms = cases @ (decision.probability_of(traffic.scores) > 0)
         return labels_follow_alarms(alarms, cases.sum(axis=1))
+
+    def _unlike_traffic(self) -> str | None:
+        """With no unlabelled row to go by, only the rule's usual share of alarms can tell."""
+        record = self.record
+        usual = record.profile.alarm_rate
+        cases = self.every.counts.cases.sum(axis=0)
+        alarms = record.decision.probability_of(self.every.scores) @ cases
+        if alarms < ENOUGH_ALARMS:
+            return None
+        plain = alarms / cases.sum()
+        weighted = self.alarm_rate(record.decision)
+        if self.uneven and plain < 2 * usual and weighted < usual / 4:
+            return (
+                f"By their chances these rows stand for {self.every.counts.traffic.sum():,.0f} "
+                f"cases, of which {percent(weighted)} alarm. Yet as they stand, {percent(plain)} "
+                f"alarm, as ordinary cases do. Were the rows that had no label given one, such as "
+                "0? Leave those cells empty, or the bounds are false."
+            )
+        if not self.uneven and record.labelling.has(CHANCE) and plain > 1.5 * usual:
+            return (
+                f"The rule's first rows had chances of a label. These have none, and "
+                f"{percent(plain)} of them alarm, against the usual {percent(usual)}. If they were "
+                f"labelled unevenly too, the rates and bounds are false without {option(CHANCE)}."
+            )
+        return None
 
     def fitting_overlap(self) -> str | None:
         if shared := self._shared(self.record.profile.fitting_rows):
@@ -164,25 +210,23 @@ class NewRows:
             )
 
     def _shared(self, earlier: Fingerprints | None) -> str:
-        if earlier is None or self.known is None or self.known.fingerprints is None:
-            return ""
-        shares = self.known.fingerprints.shares_in(earlier)
-        pairs = zip(shares, ("negatives", "positives"), strict=True)
-        return " and ".join(f"{percent(round(s, 2) or s)} of the {of}" for s, of in pairs if s)
+        shares: dict[str, float] = {}
+        if earlier and self.known and self.known.fingerprints:
+            shares["negatives"], shares["positives"] = self.known.fingerprints.shares_in(earlier)
+        uses_all = self.every is not self.known and not self.record.needs_labels
+        if earlier and uses_all and self.every.fingerprints and not any(shares.values()):
+            (shares["rows"],) = self.every.fingerprints.pooled().shares_in(earlier.pooled())
+        parts = [f"{percent(round(s, 2) or s)} of the {of}" for of, s in shares.items() if s]
+        return " and ".join(parts)
 
 
-def _with_rest(table: Table, labelling: Labelling, rest: Table) -> Table:
-    """Apart from the rest, a row without its label can be seen to have been skipped."""
-    if not labelling.has(CHANCE):
-        raise RocfuseError(
-            f"{option('rest')} needs each row's chance of a label. Name its column with "
-            f"{option(CHANCE)}."
+def _note_no_labels(
+    record: Record, table: Table, labelling: Labelling, roles: dict[str, Any]
+) -> None:
+    located(table, replace(labelling, label=""))  # a misspelt column is still an error
+    about_labels = roles.get("positive") is not None or roles.get(CHANCE) is not None
+    if record.needs_labels or about_labels:
+        warn(
+            f"The rows have no label column {quoted(labelling.label)}; name one with "
+            f"{option('label')}."
         )
-    if skipped := classes_of(table, labelling).unlabelled:
-        raise RocfuseError(
-            f"Of the rows chosen for labelling, {counted(skipped, 'row')} "
-            f"{'has' if skipped == 1 else 'have'} nothing in {quoted(labelling.label)}. Skipping "
-            "hard cases would bias the bounds. Label them all; for the budget, it is safe to call "
-            "an unclear case that alarms a negative."
-        )
-    return Chained([table, rest])

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rocfuse.common.arrays import Array, seeded
-from rocfuse.common.errors import RocfuseError, check_share, check_whole
+from rocfuse.common.errors import RocfuseError, check_share, check_whole, warn
 from rocfuse.common.wording import counted, percent, quoted
 from rocfuse.counts.roles import Labelling
 from rocfuse.ingest.counting import located
@@ -60,6 +60,11 @@ def sample(
             f"Each label is for one case, and by {quoted(labelling.columns['count'])} a row stands "
             "for several. Pass a row for each case, without that column."
         )
+    if record.labelling.has("group"):
+        warn(
+            "The rule's first rows came in groups. Chosen labels can certify only independent "
+            "cases, so first keep one row of each group, drawn at random."
+        )
     if label is None and not table.has(labelling.label):
         labelling = Labelling("")
     scores, lacking = _read(record, table, located(table, Labelling(labelling.label)))
@@ -68,7 +73,7 @@ def sample(
     bands = _bands(record, scores, budget)
     chances = _chances(np.bincount(bands[lacking], minlength=len(SHARES)), labels)
     probability = np.where(lacking, chances[bands], 1)
-    luck = seeded(rng_seed, "labels", scores).random(len(scores))
+    luck = seeded(rng_seed, "labels", scores, lacking).random(len(scores))
     return Sample(chosen=lacking & (luck < probability), probability=probability)
 
 
