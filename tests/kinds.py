@@ -60,6 +60,12 @@ def uneven():
     return rule.recalibrate(seen, label_probability=sample.probability)
 
 
+@functools.cache
+def cascade():
+    fit = rocfuse.combine(odd_table(1500), label="label", estimator="independent", plan_fpr=0.1)
+    return fit.cascade(0.1, prices={"score": 3, "reversed": 10, "grade": 1, ODD_NAME: 2})
+
+
 KINDS = {
     "auto": lambda: combination().rule(0.1),
     "auto_randomized": lambda: verdicts(5, "auto").rule(0.1, confidence=None, randomize=True),
@@ -83,6 +89,8 @@ KINDS = {
     "packed": packed,
     "alarm_rate": lambda: combination("independent").rule(max_alarm_rate=0.3, daily_volume=500),
     "uneven": uneven,
+    "cascade": cascade,
+    "cascade_randomized": lambda: cascade().recalibrate(odd_table(900, seed=2), randomize=True),
 }
 
 

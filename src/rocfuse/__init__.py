@@ -22,6 +22,7 @@ __all__ = [
     "Counts",
     "Curve",
     "Explanation",
+    "Outcome",
     "Point",
     "RocfuseError",
     "RocfuseWarning",
@@ -47,14 +48,16 @@ if TYPE_CHECKING:
     from rocfuse.api.comparison import Comparison, compare
     from rocfuse.api.counts import Counts, count
     from rocfuse.api.curve import Curve, Point
+    from rocfuse.api.loading import load
     from rocfuse.api.roc import auc, best_ranges, compare_auc, roc
-    from rocfuse.api.rule import Rule, load
+    from rocfuse.api.rule import Rule
     from rocfuse.api.selection import Selection
     from rocfuse.certificate.certificate import Certificate
     from rocfuse.monitoring.checking import Check
     from rocfuse.monitoring.sampling import Sample
     from rocfuse.reading.sources import read
     from rocfuse.rule.explanation import Explanation
+    from rocfuse.serving.running import Outcome
 else:
     # Imported on first use, so that `import rocfuse` and `rocfuse --help` start at once.
     _NAMES = {
@@ -63,14 +66,16 @@ else:
         "api.comparison": ["Comparison", "compare"],
         "api.counts": ["Counts", "count"],
         "api.curve": ["Curve", "Point"],
+        "api.loading": ["load"],
         "api.roc": ["auc", "best_ranges", "compare_auc", "roc"],
-        "api.rule": ["Rule", "load"],
+        "api.rule": ["Rule"],
         "api.selection": ["Selection"],
         "certificate.certificate": ["Certificate"],
         "monitoring.checking": ["Check"],
         "monitoring.sampling": ["Sample"],
         "reading.sources": ["read"],
         "rule.explanation": ["Explanation"],
+        "serving.running": ["Outcome"],
     }
     _HOMES = {name: module for module, names in _NAMES.items() for name in names}
 

@@ -14,10 +14,11 @@ from rocfuse.analysis.roc_curve import Roc
 from rocfuse.common.arrays import Array
 from rocfuse.common.documents import atomic
 from rocfuse.common.errors import RocfuseError, check_share, missing_extra
-from rocfuse.common.wording import percent, printable
+from rocfuse.common.wording import amount, percent, printable
 from rocfuse.curve.inference import percentiles
 from rocfuse.curve.sweep import Sweep, corners_only, tpr_at
 from rocfuse.fitting.overview import Overview
+from rocfuse.rule.record import SOURCES, Record
 
 try:
     from matplotlib.axes import Axes
@@ -81,6 +82,35 @@ def draw_overview(
     return ax
 
 
+def draw_prices(record: Record, ax: Axes | None) -> Axes:
+    pricing = record.pricing
+    if pricing is None:
+        raise RocfuseError(
+            "Only a cascade has a price to plot. To see this rule on its curve, call "
+            "combination.plot(rule=rule)."
+        )
+    ax = ax or new_axes()
+    if pricing.frontier:
+        label = "other cascades, as the fitting rows foresee them"
+        ax.plot(*zip(*pricing.frontier, strict=True), ".--", color="C0", lw=1, label=label)
+    for name, price, tpr, marker in pricing.points(record.tpr):
+        colour = "crimson" if marker == "o" else "0.25"
+        ax.plot(price, tpr, marker, color=colour, zorder=5, label=f"{name}: {percent(tpr)}")
+    prices = np.concatenate([line.get_xdata() for line in ax.lines])
+    if prices.min() > 0 and prices.max() > 20 * prices.min():
+        ax.set_xscale("log")
+    else:
+        ax.set_xlim(left=0)
+    ax.set(xlabel="Mean price of a case", ylabel="Detection rate")
+    ax.set_ylim(0, min(1.01, 1.1 * ax.get_ylim()[1]))
+    ax.set_title(f"Points: {SOURCES[record.measured_on].lower()}", fontsize="small")
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda price, _: amount(abs(price))))
+    ax.yaxis.set_major_formatter(FuncFormatter(lambda share, _: percent(share)))
+    ax.grid(alpha=0.25)
+    ax.legend(loc="lower right", fontsize="small")
+    return ax
+
+
 def _grid(sweeps: Sequence[Sweep], zoom: float, log: bool) -> Array:
     if not check_share("zoom", zoom):
         raise RocfuseError("zoom is the highest false-alarm rate shown, so it must be above 0.")
@@ -137,19 +167,27 @@ def off_screen() -> Axes:
     return Figure(figsize=(6.5, 6), layout="constrained").add_subplot()
 
 
-def save(ax: Axes, target: str) -> None:
+def kind_of(target: str) -> str:
     kind = Path(target).suffix.lower().lstrip(".")
     if kind not in ("png", "svg", "pdf"):
         raise RocfuseError(f"Cannot draw to {target}. End its name with .png, .svg or .pdf.")
+    return kind
+
+
+def save(ax: Axes, target: str) -> None:
+    kind = kind_of(target)
     assert isinstance(ax.figure, Figure)
     with atomic(target) as stream:
         ax.figure.savefig(stream, format=kind, dpi=130)
 
 
 def image_tag(draw: Callable[[Axes], object]) -> str:
+    return f'<img alt="ROC curve" src="data:image/png;base64,{encoded_image(draw)}">'
+
+
+def encoded_image(draw: Callable[[Axes], object], dpi: int = 80) -> str:
     ax = off_screen()
     draw(ax)
     image = io.BytesIO()
-    ax.figure.savefig(image, format="png", dpi=80)  # type: ignore[union-attr]
-    encoded = base64.b64encode(image.getvalue()).decode()
-    return f'<img alt="ROC curve" src="data:image/png;base64,{encoded}">'
+    ax.figure.savefig(image, format="png", dpi=dpi)  # type: ignore[union-attr]
+    return base64.b64encode(image.getvalue()).decode()

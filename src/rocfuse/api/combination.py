@@ -17,18 +17,21 @@ from rocfuse.api.rule import Rule, record_of
 from rocfuse.api.selection import Selection
 from rocfuse.certificate.aim import Aim
 from rocfuse.certificate.aims import aim_from
+from rocfuse.certificate.budget import Budget
 from rocfuse.common.arrays import Array
 from rocfuse.common.documents import PathLike
-from rocfuse.common.errors import RocfuseError, check_whole, option, warn
+from rocfuse.common.errors import RocfuseError, check_share, check_whole, option, warn
 from rocfuse.counts.roles import CHANCE
 from rocfuse.encoding.detector import report
 from rocfuse.encoding.encoding import Encoding
 from rocfuse.fitting.best_rule import best_cut, best_rule
+from rocfuse.fitting.carrying_on import carrying_on
 from rocfuse.fitting.fitted import Fit
 from rocfuse.fitting.overview import overview
 from rocfuse.fitting.shortening import beside_full, compacted, shortened
 from rocfuse.ingest.labels import check_both_classes
 from rocfuse.ingest.new_rows import score_new
+from rocfuse.ingest.prices import check_price, prices_in_order
 from rocfuse.rule.record import Record
 from rocfuse.scorers.scored import Scored
 from rocfuse.serving.predicting import log_ratios
@@ -180,7 +183,50 @@ class Combination:
             max_alarm_rate=max_alarm_rate,
         ).at(self._sides.prevalence)
         record = self._record(aim, confidence, randomize, compact, max_terms)
-        return Rule(record.with_volume(daily_volume))
+        return Rule(carrying_on(record, self._sides).with_volume(daily_volume))
+
+    def cascade(
+        self,
+        max_fpr: float,
+        prices: Mapping[str, float],
+        max_price: float | None = None,
+        *,
+        confidence: float | None = 0.95,
+        prevalence: float | None = None,
+        daily_volume: float | None = None,
+    ) -> Rule:
+        """A rule that calls detectors one after another, and stops once the verdict is plain.
+
+        Args:
+            max_fpr: The false-alarm budget, which is certified for the whole cascade.
+            prices: What each detector costs to call. One that is not listed is free.
+            max_price: The mean price of a case, within which to detect the most. By default the
+                cascade is the cheapest that detects about as much as the full rule.
+            confidence: As in `rule`. So too `daily_volume`.
+            prevalence: The share of positives, for the mean price; by default the table's.
+
+        Returns:
+            A rule whose `run` calls as little as it can. It prints as its plan.
+
+        >>> import rocfuse
+        >>> known = rocfuse.from_rates(tpr=[0.9, 0.8], fpr=[0.1, 0.1])
+        >>> rule = known.cascade(0.05, prices={"Y1": 1, "Y2": 50}, prevalence=0.01)
+        >>> outcome = rule.run({"Y1": lambda: 0, "Y2": lambda: 1})
+        >>> outcome.alarm, outcome.called, outcome.price
+        (False, ['Y1'], 1.0)
+        """
+        from rocfuse.fitting.cascading import Terms, cascade_rule
+
+        aim = Budget(max_fpr=check_share("max_fpr", max_fpr, ends=False), prevalence=prevalence)
+        terms = Terms(
+            budget=aim.budget,
+            confidence=confidence,
+            prices=prices_in_order(prices, self.encoding.names, free=True),
+            max_price=None if max_price is None else check_price(option("max_price"), max_price),
+            prevalence=aim.prevalence_or(self._sides.prevalence),
+        )
+        record = cascade_rule(self._fit, aim, terms)
+        return Rule(carrying_on(record, self._sides).with_volume(daily_volume))
 
     def _record(
         self,

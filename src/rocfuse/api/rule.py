@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import html
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from rocfuse.api.counts import Counts, counts_from_json, unwrapped
+from rocfuse.api.counts import unwrapped
 from rocfuse.certificate.aims import aim_from
 from rocfuse.certificate.certificate import Certificate
 from rocfuse.common.arrays import Array
-from rocfuse.common.documents import Document, PathLike, open_document, save_document
+from rocfuse.common.documents import Document, PathLike, save_document
 from rocfuse.common.errors import RocfuseError
-from rocfuse.common.wording import printable
 from rocfuse.encoding.encoding import Encoding
 from rocfuse.ingest.new_rows import LevelReader
 from rocfuse.monitoring.certifying import certified_on, recalibrated, retargeted
@@ -27,6 +26,11 @@ from rocfuse.reading.sources import rows_for
 from rocfuse.rule.explanation import Explanation, explain
 from rocfuse.rule.record import Record
 from rocfuse.serving.predicting import Predictor
+from rocfuse.serving.rounds import next_calls
+from rocfuse.serving.running import Caught, Outcome, Run
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class Rule:
@@ -77,6 +81,11 @@ class Rule:
         return self._record.decision.randomized
 
     @property
+    def mean_price(self) -> float | None:
+        """What a cascade's calls cost for a case, on average; None for any other rule."""
+        return self._record.pricing.mean_price if self._record.pricing else None
+
+    @property
     def detectors(self) -> list[str]:
         """The columns that the rule needs."""
         return list(self.encoding.names)
@@ -95,7 +104,13 @@ class Rule:
         return np.concatenate([probability for _, probability in batches])
 
     def predict(
-        self, rows: Any, seed: int | None = None, id: Any = None, strict: bool = False
+        self,
+        rows: Any,
+        seed: int | None = None,
+        id: Any = None,
+        strict: bool = False,
+        *,
+        on_missing: str = "continue",
     ) -> Array:
         """1 for an alarm and 0 for none. Columns are matched by name.
 
@@ -106,9 +121,50 @@ class Rule:
             id: A column of case ids, or an array. A case then gets the same verdict in any
                 order or batch.
             strict: Refuse a value that fitting never saw, rather than warn.
+            on_missing: If a detector fails: "continue" with the others, "alarm", or "raise".
         """
-        batches = Predictor(self._record, rows, seed=seed, ids=id, strict=strict).verdicts()
-        return np.concatenate([alarm for _, alarm in batches])
+        predictor = Predictor(
+            self._record, rows, seed=seed, ids=id, strict=strict, on_missing=on_missing
+        )
+        return np.concatenate([alarm for _, alarm in predictor.verdicts()])
+
+    def run(
+        self,
+        detectors: Mapping[str, Callable[[], Any]],
+        *,
+        on_missing: str = "continue",
+        catch: Caught = (),
+    ) -> Outcome:
+        """Judge one case by calling its detectors: each at most once, and only if it is needed.
+
+        Args:
+            detectors: For each name, a function of no arguments. It gives None for no answer.
+            on_missing: As in `predict`.
+            catch: The exceptions, such as `TimeoutError`, that mean no answer. Others propagate.
+
+        Returns:
+            The verdict, which is that of `predict`; and what was called, at what price.
+        """
+        return Run(self._record.decision, detectors, on_missing, catch).call()
+
+    async def run_async(
+        self,
+        detectors: Mapping[str, Callable[[], Any]],
+        *,
+        on_missing: str = "continue",
+        catch: Caught = (),
+    ) -> Outcome:
+        """Like `run`, with its `on_missing` and `catch`, for `detectors` that are coroutines."""
+        return await Run(self._record.decision, detectors, on_missing, catch).call_async()
+
+    def next_detector(self, rows: Any) -> Array:
+        """For each of the `rows`, the detector to call next; None once `predict` can judge it.
+
+        An empty cell, or an absent column, has not been called. Write "failed" where a call failed.
+        """
+        decision = self._record.decision
+        batches = next_calls(decision, rows_for(rows, self.detectors))
+        return np.concatenate([names for _, names, _ in batches])
 
     def apply(self, frame: Any, *, column: str | None = None, id: str | None = None) -> Any:
         """The `frame` plus a column of alarms. A lazy frame stays lazy; its engine does the work.
@@ -277,12 +333,18 @@ class Rule:
 
     def explain(self, row: Any) -> Explanation:
         """Which detectors pushed one `row` towards an alarm: a dict, or a table of one row."""
-        reader = LevelReader(rows_for(row, self.detectors), self.encoding)
+        reader = LevelReader(rows_for(row, self.detectors), self._record.decision.ranking)
         (batch, levels), *more = reader.batches()
         if batch.rows != 1 or more:
             raise RocfuseError("explain takes a single row. Pass a dict, or a table of one row.")
         values = [as_text(batch.cells(column))[0] or "missing" for column in reader.columns]
         return explain(self._record, np.concatenate(levels), values)
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw a cascade's detection against its price, on `ax` or on new axes."""
+        from rocfuse.plots import draw_prices
+
+        return draw_prices(self._record, ax)
 
     def to_sql(self, dialect: str, table: str = "cases", column: str | None = None) -> str:
         """A SELECT of a table's columns plus the rule's verdict.
@@ -307,7 +369,7 @@ class Rule:
         save_document(path, "rule", self._record.to_json())
 
     def __reduce__(self) -> tuple[Callable[[Document], Rule], tuple[Document]]:
-        return _from_json, (self._record.to_json(),)
+        return rule_from_json, (self._record.to_json(),)
 
     def __str__(self) -> str:
         return str(self._record)
@@ -322,19 +384,5 @@ def record_of(rule: Rule) -> Record:
     return rule._record  # noqa: SLF001
 
 
-def _from_json(document: Document) -> Rule:
+def rule_from_json(document: Document) -> Rule:
     return Rule(Record.from_json(document))
-
-
-def load(path: PathLike) -> Rule | Counts:
-    """The `Rule` or `Counts` that was saved at `path`. The file is data; nothing in it is run."""
-    document = open_document(path)
-    try:
-        if document["kind"] == "counts":
-            return counts_from_json(document)
-        return _from_json(document)
-    except (LookupError, TypeError, ValueError, ArithmeticError, AttributeError) as error:
-        raise RocfuseError(
-            f"{printable(str(path))} is not a valid rocfuse file (fault in: "
-            f"{printable(str(error))}). Restore the original, or make it again."
-        ) from error

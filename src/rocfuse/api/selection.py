@@ -6,14 +6,11 @@ from collections.abc import Callable, Mapping
 from textwrap import fill
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from rocfuse.common.arrays import Array
 from rocfuse.common.errors import RocfuseError, check_share, option
-from rocfuse.common.wording import listed, percent, points, printable, quoted, table
+from rocfuse.common.wording import listed, percent, points, printable, table
 from rocfuse.fitting.best_rule import likely_detection
 from rocfuse.fitting.sides import Sides
-from rocfuse.reading.frames import MemoryTable
+from rocfuse.ingest.prices import prices_in_order
 
 if TYPE_CHECKING:
     from rocfuse.api.combination import Combination
@@ -41,7 +38,7 @@ class Selection:
         self._refit = refit
         self._priced = prices is not None
         self.max_fpr = check_share("max_fpr", max_fpr)
-        costs = None if prices is None else _in_order(prices, sides.fitting.encoding.names)
+        costs = None if prices is None else prices_in_order(prices, sides.fitting.encoding.names)
         counts = sides.resamplable()
         shipped = likely_detection(sides, self.max_fpr, counts.totals[0])
         found = select(counts, self.max_fpr, costs, sides.seed, shipped)
@@ -104,16 +101,3 @@ class Selection:
         return "\n\n".join(parts)
 
     __repr__ = __str__
-
-
-def _in_order(prices: Mapping[str, float], names: list[str]) -> Array:
-    found = MemoryTable({name: [] for name in names}).find(list(map(str, prices)), "detector")
-    given = dict(zip(found, prices.values(), strict=True))
-    if absent := [name for name in names if name not in given]:
-        raise RocfuseError(
-            f"There is no price for {listed(map(quoted, absent))}. Give one for each detector."
-        )
-    costs = np.array([given[name] for name in names], float)
-    if not (np.isfinite(costs) & (costs >= 0)).all():
-        raise RocfuseError("A price must be a finite number, 0 or more.")
-    return costs

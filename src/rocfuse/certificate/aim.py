@@ -54,9 +54,9 @@ class Aim(ABC):
         """With the rows' own prevalence, if the aim needs one and was given none."""
         if not self.needs_prevalence:
             return self
-        return replace(self, prevalence=self._given_or(prevalence))
+        return replace(self, prevalence=self.prevalence_or(prevalence))
 
-    def _given_or(self, prevalence: float) -> float:
+    def prevalence_or(self, prevalence: float) -> float:
         if self.prevalence is not None:
             return self.prevalence
         if math.isnan(prevalence):

@@ -37,7 +37,7 @@ class AlarmRate(Aim):
         return {name: value for name, value in super().options().items() if name != "measured_at"}
 
     def at(self, prevalence: float) -> Self:
-        return replace(self, measured_at=self._given_or(prevalence))
+        return replace(self, measured_at=self.prevalence_or(prevalence))
 
     def _rates(self, sweep: Sweep) -> Array:
         return np.asarray(self.measured_at * sweep.tpr + (1 - self.measured_at) * sweep.fpr)

@@ -7,6 +7,7 @@ from rocfuse.api.combination import Combination, fit_of
 from rocfuse.api.combine import combine
 from rocfuse.api.rule import record_of
 from rocfuse.certificate.aims import aim_from
+from rocfuse.cli.price_lists import read_prices
 from rocfuse.cli.shared import (
     AIMS,
     check_outputs,
@@ -19,12 +20,12 @@ from rocfuse.cli.shared import (
     split_names,
 )
 from rocfuse.common.documents import Document, strict, write_text
-from rocfuse.common.errors import RocfuseError, check_share, warn
-from rocfuse.common.wording import quoted
+from rocfuse.common.errors import RocfuseError, check_share, option, warn
 from rocfuse.counts.roles import ROLES
 from rocfuse.rule.workload import check_volume
 
 RULE_OPTIONS = ("confidence", "randomize", "compact", "max_terms")
+CASCADE_OPTIONS = ("max_fpr", "max_price", "confidence", "prevalence", "daily_volume")
 DEMO_BUDGET = 0.05
 DEMO_MEASUREMENTS = ("radius", "texture", "concavity", "smoothness")
 
@@ -37,11 +38,19 @@ def run_fit(options: Namespace) -> int:
         check_share("confidence", options.confidence, ends=False)
     if options.daily_volume is not None:
         check_volume(options.daily_volume)
+    prices = _cascade_prices(options)
 
     combination = _combination(options, options.estimator)
-    rule = combination.rule(**pick(options, *AIMS, *RULE_OPTIONS, "daily_volume"))
+    if prices is None:
+        rule = combination.rule(**pick(options, *AIMS, *RULE_OPTIONS, "daily_volume"))
+    else:
+        rule = combination.cascade(prices=prices, **pick(options, *CASCADE_OPTIONS))
     if options.output:
         save_rule(rule, options.output)
+    if options.plot:
+        from rocfuse import plots
+
+        plots.save(rule.plot(plots.off_screen()), options.plot)
     if options.report:
         from rocfuse.report.rule_page import rule_page
 
@@ -56,9 +65,29 @@ def run_fit(options: Namespace) -> int:
     return 0
 
 
+def _cascade_prices(options: Namespace) -> dict[str, float] | None:
+    if not options.cascade:
+        for name in ("prices", "max_price", "plot"):
+            if getattr(options, name) is not None:
+                raise RocfuseError(f"{option(name)} is for a cascade. Add {option('cascade')}.")
+        return None
+    if options.prices is None or options.max_fpr is None:
+        raise RocfuseError(
+            f"A cascade needs {option('prices', 'A=1,B=5')} and {option('max_fpr', 0.01)}."
+        )
+    for name in ("randomize", "compact", "max_terms"):
+        if getattr(options, name) not in (None, False):
+            raise RocfuseError(f"{option(name)} does not go with a cascade. Leave it out.")
+    if options.plot:
+        from rocfuse import plots
+
+        plots.kind_of(options.plot)
+    return read_prices(options.prices)
+
+
 def run_select(options: Namespace) -> int:
     check_outputs(options)
-    prices = None if options.prices is None else dict(map(_price, split_names(options.prices)))
+    prices = None if options.prices is None else read_prices(options.prices)
     full = _combination(options, options.estimator)
     selection = full.select(options.max_fpr, prices=prices)
     if not options.json:
@@ -84,16 +113,6 @@ def run_select(options: Namespace) -> int:
     elif rule:
         print(f"\n{chosen}\n\n{rule}")
     return 0
-
-
-def _price(entry: str) -> tuple[str, float]:
-    name, _, price = entry.rpartition("=")
-    try:
-        return name.strip(), float(price)
-    except ValueError:
-        raise RocfuseError(
-            f"{quoted(entry)} is not a price. Write: --prices scan=40,test=2.5"
-        ) from None
 
 
 def run_compare(options: Namespace) -> int:

@@ -142,6 +142,17 @@ _PREDICTING = [
     Flag("-o --output OUT", "a CSV or Parquet file (default: CSV on standard output)"),
     Flag("--column NAME", "the new column's name (default: alarm)", default="alarm"),
     Flag("--strict", "refuse a value that fitting never saw", action="store_true"),
+    Flag(
+        "--on-missing",
+        "if a detector fails: go by the others (default), alarm, or stop",
+        choices=["continue", "alarm", "raise"],
+        default="continue",
+    ),
+    Flag(
+        "--next",
+        "add the detector that each row needs next; empty cells are not called yet",
+        action="store_true",
+    ),
     Flag("--seed N", "make a randomized rule's draws repeatable", type=int),
     Flag("--id COL", "draw from this case id, for the same verdict in any batch"),
 ]
@@ -207,9 +218,17 @@ _EXPORTING = [
     Flag("--column NAME", "the new column's name (default: alarm)"),
     Flag("-o --output FILE", "default: standard output"),
 ]
+_PRICES = "as A=1,B=5, or a JSON or CSV file of them"
+_CASCADE = Group(
+    "cascade (with --max-fpr)",
+    Flag("--cascade", "call detectors in turn, and stop when it is plain", action="store_true"),
+    Flag("--prices PRICES", f"{_PRICES}; any other detector is free"),
+    Flag("--max-price X", "detect the most at this mean price for a case", type=float),
+    Flag("--plot FILE", "draw detection against price, as PNG, SVG or PDF"),
+)
 _SELECTING = Group(
     "selecting",
-    Flag("--prices A=1,B=5", "a price for every detector"),
+    Flag("--prices PRICES", f"one for every detector, {_PRICES}"),
     Flag("--size N", "keep at most N detectors (default: as few as do as well)", type=int),
     Flag("--max-price X", "keep detectors for at most this total price", type=float),
 )
@@ -219,7 +238,7 @@ COMMANDS = {
     "fit": Command(
         "making",
         "find, certify and save the best rule",
-        [_TABLE, _LABELS, _AIM, _RULE, _COMBINING, _VOLUME, _REPORT, _JSON],
+        [_TABLE, _LABELS, _AIM, _RULE, _CASCADE, _COMBINING, _VOLUME, _REPORT, _JSON],
     ),
     "predict": Command(
         "using", "write the input's rows plus an alarm column", [_RULE_FILE, _TABLE, *_PREDICTING]

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any, cast
 
 from rocfuse.api.counts import Counts
-from rocfuse.api.rule import Rule, load, record_of
+from rocfuse.api.loading import load
+from rocfuse.api.rule import Rule, record_of
 from rocfuse.certificate.aims import AIM_OPTIONS
 from rocfuse.common.errors import RocfuseError, option, warn
 from rocfuse.common.wording import printable
@@ -23,6 +24,7 @@ from rocfuse.reading.table import Table
 
 AIMS = (*AIM_OPTIONS, "prevalence")
 _FITTING = "detectors exclude estimator holdout seed confidence compact max_terms"
+_CASCADE = "cascade prices max_price"
 _OUTPUTS = ("output", "report", "plot", "rest_output")
 _READING = "sheet delimiter decimal encoding header_row missing categories long truth"
 
@@ -103,7 +105,7 @@ def split_names(text: str) -> list[str]:
 def check_outputs(options: Namespace) -> None:
     """Before any work: no output may land on an input or on another output."""
     given = vars(options)
-    inputs = [given.get(name) for name in ("file", "rule", "holdout", "truth", "rest")]
+    inputs = [given.get(name) for name in ("file", "rule", "holdout", "truth", "rest", "prices")]
     paths = [path for path in inputs if isinstance(path, str) and path not in ("auto", "cv")]
     taken = [
         file for path in paths for file in matching_paths("/dev/stdin" if path == "-" else path)
@@ -140,11 +142,18 @@ def fit_command(options: Namespace, **more: str) -> str:
     given = vars(options) | more
     usual = {"estimator": "auto", "holdout": "auto", "seed": 0, "confidence": 0.95}
     words = ["rocfuse", "fit", Path(options.file).name]
-    for name in ("label", "positive", *ROLES, *_FITTING.split(), *_READING.split()):
+    for name in (
+        "label",
+        "positive",
+        *ROLES,
+        *_FITTING.split(),
+        *_CASCADE.split(),
+        *_READING.split(),
+    ):
         value = given.get(name)
         if value is None or value is False or value == usual.get(name):
             continue
-        if name in ("holdout", "truth") and isinstance(value, str):
+        if name in ("holdout", "truth", "prices") and isinstance(value, str) and "=" not in value:
             value = Path(value).name
         words.append("--" + name.replace("_", "-"))
         if value is not True:

@@ -40,6 +40,13 @@ def points(difference: float) -> str:
     return f"{round(100 * difference, 1) + 0.0:+.1f}"
 
 
+def amount(price: float) -> str:
+    """Three significant digits, and never an exponent."""
+    places = max(0, 2 - math.floor(math.log10(price))) if price else 0
+    text = f"{price:,.{places}f}"
+    return text.rstrip("0").rstrip(".") if places else text
+
+
 def counted(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}" + ("" if amount == 1 else "s")
 

@@ -25,7 +25,7 @@ Unseen: TypeAlias = dict[str, Strangers]
 _TREATMENTS = {
     float: "A number falls to the nearest level.",
     str: "Unknown text counts as missing.",
-    type(None): "It is read so as not to raise false alarms, which can cost much detection.",
+    type(None): "The rule goes by the others, so as not to raise false alarms, and detects less.",
 }
 MAX_BINS = 250
 MAX_WORDS = 1000

@@ -7,8 +7,9 @@ from typing import Protocol
 
 from rocfuse.common.errors import check_choice
 from rocfuse.counts.patterns import PatternCounts
-from rocfuse.scorers.ranking import Ranking, choose_stand_ins
+from rocfuse.scorers.ranking import Ranking
 from rocfuse.scorers.scorer import Scorer
+from rocfuse.scorers.stand_ins import choose_stand_ins
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,7 @@
 
     predict({"scanner": 0.7, "flag": True})   # 1 for an alarm, 0 for none
     alarm_probability({"scanner": 0.7, "flag": True})
+    run({"scanner": scan, "flag": look_up})   # calls each function only if it is needed
 
 A row maps each detector's name to its output. None, NaN and unknown text count as missing,
 and so does a number with a unit or separators, such as "12%" or "1,5".
@@ -24,6 +25,19 @@ def predict(row: Mapping[str, Any]) -> int:
     return int(random.random() < alarm_probability(row))
 
 
+def run(detectors: Mapping[str, Callable[[], Any]]) -> int:
+    return predict(_Answers(detectors))
+
+
+class _Answers(dict[str, Any]):
+    def __init__(self, detectors: Mapping[str, Callable[[], Any]]) -> None:
+        self.detectors = detectors
+
+    def __missing__(self, name: str) -> Any:
+        self[name] = self.detectors[name]()
+        return self[name]
+
+
 def alarm_probability(row: Mapping[str, Any]) -> float:
     return float(result(row))
 
@@ -31,7 +45,7 @@ def alarm_probability(row: Mapping[str, Any]) -> float:
 def result(row: Mapping[str, Any]) -> Any:
     """What the rule's SQL would put in its new column."""
     values = _Values(row)
-    values.of(RULE["inputs"])  # an absent column is an error, whether or not this row needs it
+    values.of(RULE["inputs"])  # these columns must be there, whether or not this row needs them
     return values[RULE["result"]]
 
 
@@ -82,6 +96,9 @@ def _staircase(step: dict[str, Any], values: _Values) -> Any:
 
 
 def _operation(step: dict[str, Any], values: _Values) -> Any:
+    if step["operator"] == "iflt":  # only one branch is worked out, so a cascade can stop early
+        a, b, then, otherwise = step["operands"]
+        return values[then if values[a] < values[b] else otherwise]
     return _OPERATIONS[step["operator"]](*values.of(step["operands"]))
 
 
@@ -113,7 +130,6 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "div": lambda a, b: 1.0 if abs(b) < RULE["tiny"] else a / b,
     "min": min,
     "max": max,
-    "iflt": lambda a, b, then, otherwise: then if a < b else otherwise,
 }
 _STEPS: dict[str, Callable[[dict[str, Any], _Values], Any]] = {
     "Level": _level,

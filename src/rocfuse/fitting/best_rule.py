@@ -70,6 +70,13 @@ def best_cut(fit: Fit, aim: Aim, confidence: float | None, randomize: bool) -> t
     return chosen, replace(cut, certificate=replace(cut.certificate, confidence=confidence))
 
 
+def planned_order(fit: Fit, budget: float, confidence: float | None) -> Fit:
+    """The one order that is best for the budget, with none in reserve."""
+    if fit.sides.held is None and fit.estimate.out_of_fold is None:
+        return fit
+    return _orders(fit, budget, confidence, shares=None)[0]
+
+
 def likely_detection(sides: Sides, budget: float, fitting: int) -> Callable[[Sweep], float]:
     """From a sweep with so many fitting negatives, what the rule would detect on this split."""
     deciding = sides.deciding_negatives

@@ -16,15 +16,14 @@ from rocfuse.counts.patterns import PatternCounts
 from rocfuse.counts.roles import CHANCE, Labelling
 from rocfuse.counts.tally import TAG, accumulate, tally, untagged
 from rocfuse.encoding.column import Column
-from rocfuse.encoding.detector import Detector, Unseen, check_bins_fit, observe, report
-from rocfuse.encoding.encoding import Encoding
+from rocfuse.encoding.detector import Unseen, check_bins_fit, observe, report
 from rocfuse.ingest.counting import Counted, located, observed_tags
 from rocfuse.ingest.labels import LabelledRows, Labels, chance_by_class, labelled
 from rocfuse.reading.cells import read_values
 from rocfuse.reading.engines import EngineTable
 from rocfuse.reading.table import Batch, Table, TooManyPatternsError
 from rocfuse.scorers.ranking import Ranking
-from rocfuse.scorers.scored import Scored, level_sums, unseen_in
+from rocfuse.scorers.scored import Calls, Scored, level_sums, unseen_in
 
 SCORE = "__rocfuse_score__"
 ENGINE_PATTERNS = 100_000  # up to here, scoring the distinct rows on the driver is the cheaper way
@@ -38,9 +37,10 @@ NewLabels = Callable[[], Labels]
 class LevelReader:
     """Encodes batches, and reports unseen values once for the whole table."""
 
-    def __init__(self, table: Table, encoding: Encoding, strict: bool = False) -> None:
+    def __init__(self, table: Table, ranking: Ranking, strict: bool = False) -> None:
+        encoding = ranking.encoding
         self._table = table
-        self._encoding = encoding
+        self._ranking = ranking
         self._strict = strict
         self.columns = table.find(encoding.names, "detector column")
         self.unseen: Unseen = {name: Counter() for name in encoding.names}
@@ -56,16 +56,31 @@ class LevelReader:
     def levels(self, batch: Batch, cells: dict[str, Array] | None = None) -> list[Array]:
         """Any `cells` are filled with each detector's codes for fingerprints."""
 
-        def encode(pair: tuple[Detector, str]) -> Array:
-            detector, name = pair
-            column = read_values(batch, name)
-            self.unseen[detector.name].update(detector.strangers(column, batch.repeats))
+        encoding = self._ranking.encoding
+        staged = len(self._ranking.stages) > 1
+        kept: dict[int, Column] = {}
+
+        def encode(index: int) -> Array:
+            detector = encoding.detectors[index]
+            column = read_values(batch, self.columns[index])
+            if staged:
+                kept[index] = column
+            else:
+                self.unseen[detector.name].update(detector.strangers(column, batch.repeats))
             levels = detector.encode(column)
             if cells is not None:
                 cells[detector.name] = cell_codes(detector, levels, column.numbers)
             return levels
 
-        return each(encode, zip(self._encoding, self.columns, strict=True), batch.rows)
+        levels = each(encode, range(len(encoding)), batch.rows)
+        if staged:  # a cell that the cascade does not need may hold anything, or nothing
+            reached = self._ranking.reached(levels)
+            for index, column in kept.items():
+                needed = (reached >= self._ranking.stage_of[index]).astype(np.int64)
+                repeats = needed if batch.repeats is None else needed * batch.repeats
+                detector = encoding.detectors[index]
+                self.unseen[detector.name] += detector.strangers(column, repeats)
+        return levels
 
 
 def score_new(rows: Any, ranking: Ranking, labelling: Labelling, **roles: Any) -> Scored:
@@ -78,7 +93,7 @@ def score_new(rows: Any, ranking: Ranking, labelling: Labelling, **roles: Any) -
     check_bins_fit(encoding, counts.encoding)
     return replace(
         Scored.of(ranking, counts),
-        unseen=unseen_in(encoding, counts),
+        unseen={} if len(ranking.stages) > 1 else unseen_in(encoding, counts),
         fingerprints=Fingerprints.of_counts(encoding, counts),
     )
 
@@ -130,9 +145,10 @@ def _streamed(
     table: Table, batches: Batches, labelling: Labelling, ranking: Ranking, labels: Labels
 ) -> Scored:
     encoding = ranking.encoding
-    reader = LevelReader(table, encoding)
+    reader = LevelReader(table, ranking)
     totals = [np.zeros((2, size + 1)) for size in encoding.sizes]
     prints: list[Fingerprints] = []
+    calls: list[Calls] = []
 
     def parts() -> Iterator[PatternCounts]:
         for batch in batches([*reader.columns, *labelling.roles().values()]):
@@ -143,6 +159,8 @@ def _streamed(
             traffic = classes * (1 if rows.traffic is None else rows.traffic)
             for total, more in zip(totals, level_sums(encoding, levels, traffic), strict=True):
                 total += more
+            if more_calls := Calls.of(ranking, levels, traffic):
+                calls[:] = [sum(calls, more_calls)]
             if cells:
                 cases = classes * (1 if rows.cases is None else rows.cases)
                 own = Fingerprints.of([cells[name] for name in encoding.names], cases)
@@ -151,7 +169,14 @@ def _streamed(
 
     counts = accumulate(parts())
     labels.finish()
-    return Scored(untagged(counts), totals, reader.unseen, labels.unlabelled, *prints)
+    return Scored(
+        untagged(counts),
+        totals,
+        unseen=reader.unseen,
+        unlabelled=labels.unlabelled,
+        fingerprints=next(iter(prints), None),
+        calls=next(iter(calls), None),
+    )
 
 
 def _tally(scores: Array, rows: LabelledRows, labelling: Labelling) -> PatternCounts:
@@ -166,7 +191,7 @@ def _in_engine(
     """The engine scores every row and counts the scores. The levels are judged from a sample."""
 
     def scores(rows: Table) -> Array:
-        batches = LevelReader(rows, ranking.encoding).batches()
+        batches = LevelReader(rows, ranking).batches()
         return np.concatenate([ranking.score(levels) for _, levels in batches])
 
     columns = table.find(ranking.encoding.names, "detector column")
@@ -189,4 +214,5 @@ def _in_engine(
     some = _streamed(table, sample, labelling, ranking, new())
     scale = (np.array(counts.totals) / np.maximum(some.counts.totals, 1))[:, None]
     levels = [both * scale for both in some.levels]
-    return replace(some, counts=counts, levels=levels, unlabelled=labels.unlabelled)
+    calls = some.calls and Calls(some.calls.ended * scale, some.calls.unanswered * scale.mean())
+    return replace(some, counts=counts, levels=levels, unlabelled=labels.unlabelled, calls=calls)

@@ -19,13 +19,16 @@ from rocfuse.certificate.held_out import HeldOut
 from rocfuse.certificate.thresholds import Cut
 from rocfuse.certificate.uneven import Uneven
 from rocfuse.common.errors import RocfuseError, check_share, option, warn
+from rocfuse.common.wording import quoted
 from rocfuse.counts.split import split_by_coins
 from rocfuse.curve.sweep import Sweep
 from rocfuse.encoding.detector import report
 from rocfuse.ingest.labels import check_both_classes
 from rocfuse.ingest.new_rows import check_groups_known
+from rocfuse.monitoring.drift import only_called
 from rocfuse.monitoring.new_evidence import NewRows
 from rocfuse.rule.decision import Decision
+from rocfuse.rule.pricing import Pricing, plan_text
 from rocfuse.rule.profile import Profile
 from rocfuse.rule.record import Record, notes_on
 from rocfuse.rule.text import logic_text, threshold_text
@@ -58,6 +61,8 @@ def certified_on(new: NewRows, confidence: float) -> Record:
     if record.decision.randomized:
         rates = new.rates()
     cut = Cut(None, 0, fpr=rates.fpr, tpr=rates.tpr, certificate=bounds)
+    if record.pricing is not None:
+        record = _priced_on(new)
     return _measured(record, new, cut, measured_on="new", notes=notes)
 
 
@@ -70,6 +75,12 @@ def recalibrated(new: NewRows, confidence: float | None, randomize: bool | None)
         randomize = record.decision.randomized and record.aim.can_randomize
     record.aim.check_randomize(randomize)
     _check_usable(new)
+    if partly := only_called(record, new.every):
+        raise RocfuseError(
+            f"These rows have {quoted(ranking.encoding.names[partly[0]])} only where the cascade "
+            "called it, and another threshold would call it elsewhere. Call every detector on the "
+            "rows for recalibrating, or certify the cascade on these as it stands."
+        )
     notes = (*record.passing_over, *_check_labels(new, record.decision))
     aim = record.aim
     if new.known is not None and all(new.known.counts.totals):
@@ -87,9 +98,12 @@ def recalibrated(new: NewRows, confidence: float | None, randomize: bool | None)
     decision = Decision.at(ranking, cut)
     if notes == record.passing_over:
         notes += _check_labels(new, decision)
-    text = logic_text(decision) or threshold_text(decision)
-    record = replace(record, decision=decision, text=text, aim=aim, profile=_profile(new, decision))
-    notes += tuple(notes_on(aim, cut, decision.randomized, text))
+    record = replace(record, decision=decision, aim=aim, profile=_profile(new, decision))
+    if record.pricing is None:
+        record = replace(record, text=logic_text(decision) or threshold_text(decision))
+    else:
+        record = _priced_on(new.under(record))
+    notes += tuple(notes_on(aim, cut, decision.randomized, record.text))
     return _measured(record, new, cut, measured_on="recalibration", notes=notes)
 
 
@@ -104,7 +118,15 @@ def retargeted(record: Record, prevalence: float | None, **options: float | None
         options |= record.aim.options()
         own = options.pop("prevalence", None)
         prevalence = own if prevalence is None else prevalence
-    return replace(record, aim=aim_from(prevalence, **options))
+    decision = replace(record.decision, ranking=record.decision.ranking.without_credit())
+    return replace(record, aim=aim_from(prevalence, **options), decision=decision)
+
+
+def _priced_on(new: NewRows) -> Record:
+    record = new.record
+    prevalence = record.aim.prevalence if record.aim else None
+    pricing = Pricing.of(record.decision.ranking, new.every, prevalence=prevalence, rows="new")
+    return replace(record, pricing=pricing, text=plan_text(record.decision, pricing))
 
 
 def _check_labels(new: NewRows, decision: Decision) -> tuple[str, ...]:

@@ -8,9 +8,10 @@ from rocfuse.certificate.aim import Promise
 from rocfuse.certificate.bounds import Rates, upper
 from rocfuse.certificate.budget import limit_promise
 from rocfuse.common.errors import RocfuseError, check_share, option, warn
-from rocfuse.common.wording import counted, percent, printable
+from rocfuse.common.wording import amount, counted, percent, printable
 from rocfuse.monitoring.drift import BY_CHANCE, findings
 from rocfuse.monitoring.new_evidence import NewRows
+from rocfuse.rule.pricing import Pricing
 from rocfuse.rule.record import Record, per_row_text
 
 HOLDS = "holds"
@@ -37,6 +38,7 @@ class Check:
         tpr_interval: Its exact two-sided interval.
         fpr_per_row: With groups, over which `fpr` is an average: the rate over rows.
         tpr_per_row: Likewise.
+        mean_price: For a cascade, what its calls cost for one of these rows.
     """
 
     rows: int
@@ -53,6 +55,7 @@ class Check:
     tpr_interval: tuple[float, float] | None = None
     fpr_per_row: float | None = None
     tpr_per_row: float | None = None
+    mean_price: float | None = None
 
     def __str__(self) -> str:
         head = f"{self.verdict}: {self.promise}." if self.verdict else "no labels, so no verdict."
@@ -66,6 +69,8 @@ class Check:
         if self.tpr is not None and self.tpr_interval:
             cases = counted(self.positives, "unseen positive")
             lines.append(f"Detection: {self._rate(self.tpr, cases, self.tpr_interval)}.")
+        if self.mean_price is not None:
+            lines.append(f"Mean price: {amount(self.mean_price)} a case.")
         per_row = [self.fpr_per_row, self.tpr_per_row]
         if per_row != [None, None]:
             fpr, tpr = (math.nan if rate is None else rate for rate in per_row)
@@ -90,6 +95,9 @@ def check(new: NewRows, confidence: float) -> Check:
         findings=tuple(findings(record, new.every, new.alarm_rate(record.decision))),
         confidence=confidence,
     )
+    if record.pricing is not None:
+        pricing = Pricing.of(record.decision.ranking, new.every, prevalence=None, rows="new")
+        result = replace(result, mean_price=pricing.mean_price)
     if new.known is None and record.needs_labels:
         return result
     rates = new.rates()

@@ -11,6 +11,7 @@ from rocfuse.rule.record import Record
 from rocfuse.scorers.scored import Scored
 
 BY_CHANCE = 0.001  # how often a steady stream gets a finding of each kind
+ENOUGH_CALLS = 15
 NOTABLE = 0.05  # the least share of a detector's outputs that must have moved
 
 
@@ -25,17 +26,48 @@ def findings(record: Record, scored: Scored, alarm_rate: float) -> Iterator[str]
         yield f"The alarm rate has shifted from {before_and_after}."
     encoding = record.decision.ranking.encoding
     now = [both.sum(axis=0) / traffic for both in scored.levels]
-    before = _nearest_mix(profile.levels, now)
+    partly = only_called(record, scored)
+    whole = [index for index in range(len(encoding)) if index not in partly]
+    before = _nearest_mix([profile.levels[n] for n in whole], [now[n] for n in whole])
     cases = profile.levels[0].sum() if profile.alarm_cases else 0
-    for detector, then, shares in zip(encoding, before, now, strict=True):
-        both = _coarse(detector, np.array([then, shares]))
+    for index, then in zip(whole, before, strict=True):
+        detector = encoding.detectors[index]
+        both = _coarse(detector, np.array([then, now[index]]))
         differs = _p_value(both, cases, rows) < BY_CHANCE / len(encoding)
-        if differs and (text := _change(detector, both, then, shares)):
+        if differs and (text := _change(detector, both, then, now[index])):
             yield f"Detector {quoted(detector.name)} {text}."
+    for index in partly:
+        assert scored.calls is not None
+        needed = scored.calls.needing(record.decision.ranking.stage_of[index])
+        gaps = scored.calls.unanswered[index]
+        usual = _gaps(encoding.detectors[index], profile.levels[index])
+        if needed >= ENOUGH_CALLS and gaps > 0.99 * needed and usual < 0.5:
+            name = quoted(encoding.names[index])
+            yield f"Detector {name} has gone silent: it gives no answers where it is needed."
     yield from (describe(name, strangers) for name, strangers in scored.unseen.items() if strangers)
 
 
-def _nearest_mix(levels: tuple[Array, ...], now: list[Array]) -> list[Array]:
+def only_called(record: Record, scored: Scored) -> list[int]:
+    """The detectors that these rows, like a cascade's log, lack wherever they were not needed."""
+    if scored.calls is None:
+        return []
+    ranking = record.decision.ranking
+    total = scored.calls.needing(stage=0)
+    found = []
+    for index, detector in enumerate(ranking.encoding):
+        spared = 1 - scored.calls.needing(ranking.stage_of[index]) / total
+        gaps = _gaps(detector, scored.levels[index]) - scored.calls.unanswered[index] / total
+        usual = _gaps(detector, record.profile.levels[index])
+        if spared > 0 and gaps / spared > usual + max(0.02, (1 - usual) / 4):
+            found.append(index)
+    return found
+
+
+def _gaps(detector: Detector, both: Array) -> float:
+    return float(both[:, detector.missing_level :].sum() / both.sum())
+
+
+def _nearest_mix(levels: list[Array], now: list[Array]) -> list[Array]:
     """The old rows at the prevalence that best explains the new: more positives are no drift."""
     classes = [both / np.maximum(both.sum(axis=1, keepdims=True), 1e-300) for both in levels]
     old = levels[0][1].sum() / levels[0].sum()

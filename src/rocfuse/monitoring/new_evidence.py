@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,8 @@ class NewRows:
     """The labelled ones, if there are any."""
     left_out: PatternCounts | None = None
     """With chances of a label: the others."""
+    under: Callable[[Record], NewRows]
+    """Reads them again, for another rule."""
     grouped: bool = False
     """Whether these rows, or the rule's first, came in groups."""
 
@@ -49,9 +52,10 @@ class NewRows:
     def read(cls, record: Record, rows: Any, rest: Any = None, **roles: Any) -> NewRows:
         """They are read as the rule's first rows were, but for the roles given here."""
         ranking = record.decision.ranking
+        under = partial(cls.read, rows=rows, rest=rest, **roles)
         if isinstance(rows, Counted):
             scored = score_new(rows, ranking, record.labelling, rest=rest, **roles)
-            return cls(record=record, every=scored, known=scored)
+            return cls(record=record, every=scored, known=scored, under=under)
         names = ranking.encoding.names
         table, labelling = labelled(rows, record.labelling, detectors=names, **roles)
         if rest is not None:
@@ -74,6 +78,7 @@ class NewRows:
             every=every,
             known=known if known is not None and len(known.counts) else None,
             left_out=left_out,
+            under=under,
             grouped=labelling.has("group") or record.labelling.has("group"),
         )
 

@@ -91,9 +91,7 @@ def _read(record: Record, table: Table, labelling: Labelling) -> tuple[Array, Ar
     ranking = record.decision.ranking
     scores = []
     lacking = []
-    for batch, levels in LevelReader(table, ranking.encoding).batches(
-        [*labelling.roles().values()]
-    ):
+    for batch, levels in LevelReader(table, ranking).batches([*labelling.roles().values()]):
         scores.append(ranking.score(levels))
         if labelling.label:
             lacking.append(read_values(batch, labelling.label).missing())

@@ -36,6 +36,8 @@ class Section:
     header: list[str] = field(default_factory=list)
     rows: list[list[str]] = field(default_factory=list)
     code: str = ""
+    image: str = ""
+    """A PNG file, in Base64."""
 
     @classmethod
     def of_warnings(cls, notes: Iterable[str]) -> Section:

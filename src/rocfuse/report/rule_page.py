@@ -2,6 +2,7 @@
 
 import math
 import shlex
+from functools import partial
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from rocfuse.fitting.fitted import Fit
 from rocfuse.fitting.overview import Overview, overview
 from rocfuse.fitting.sides import Sides
 from rocfuse.report.page import BLUE, DARK, ORANGE, RED, Browser, Page, Section, Series
+from rocfuse.rule.pricing import plan_rows, price_text
 from rocfuse.rule.record import Record
 from rocfuse.rule.text import condition, ranked_rows
 
@@ -35,6 +37,7 @@ def rule_page(fit: Fit, record: Record, command: str | None = None) -> Page:
         _rule_section(record),
         _catch_section(record, view, sides, prevalence),
         _guarantee_section(record),
+        *_price_sections(record),
     ]
     browser = Browser(
         fpr=view.shown.fpr,
@@ -73,7 +76,9 @@ def fit_command(sides: Sides) -> str:
 def _rule_section(record: Record) -> Section:
     first, *rest = record.text.split("\n")
     how = "It raises an alarm when:"
-    if rest:
+    if record.pricing is not None:
+        how = "It calls the detectors in turn, stops once the verdict is plain, and alarms when:"
+    elif rest:
         how = (
             f"It weighs what all {len(record.decision.ranking.encoding)} detectors say, and raises "
             "an alarm when that is enough likelier for a positive case than for a negative one:"
@@ -102,8 +107,21 @@ def _catch_section(record: Record, view: Overview, sides: Sides, prevalence: flo
         shares = prevalence * tpr, prevalence * (1 - tpr), (1 - prevalence) * fpr
         if not math.isnan(fpr + tpr):
             cells.append([who, *(f"{10_000 * share:,.0f}" for share in shares)])
+    priced = record.pricing.comparison() if record.pricing else []
+    remarks = [line for line in record.remarks() if line not in priced]
     header = ["In 10,000 cases", "caught", "missed", "false alarms"]
-    return Section("What it catches", [*text, *record.remarks()], header, cells)
+    return Section("What it catches", [*text, *remarks], header, cells)
+
+
+def _price_sections(record: Record) -> list[Section]:
+    if record.pricing is None:
+        return []
+    from rocfuse.plots import draw_prices, encoded_image
+
+    header, rows = plan_rows(record.decision.ranking, record.pricing)
+    text = [price_text(record.pricing), *record.pricing.comparison()]
+    image = encoded_image(partial(draw_prices, record), dpi=100)
+    return [Section("Detection against price", text, header, rows, image=image)]
 
 
 def _guarantee_section(record: Record) -> Section:
@@ -159,7 +177,7 @@ def _series(view: Overview, record: Record, sides: Sides) -> list[Series]:
 def _evidence_section(sides: Sides, record: Record) -> Section:
     counts = sides.fitting
     repeats = len(counts) * 3 < sum(counts.totals) or sides.known
-    if repeats and record.decision.ranking.encoding is counts.encoding:
+    if repeats and record.decision.ranking.encoding is counts.encoding and not record.pricing:
         caption, header, rows = ranked_rows(record.decision, counts)
         return Section("Ranked patterns", [caption], header, rows)
     found = Candidates.of(sides.exact)

@@ -18,6 +18,7 @@ from rocfuse.encoding.encoding import Encoding
 from rocfuse.scorers.program import Program, Staircase
 from rocfuse.scorers.ranking import FLOOR, Ranking, StandIn
 from rocfuse.scorers.scorer import Additive, Scorer
+from rocfuse.scorers.stages import ranking_from_json
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,9 @@ class Decision:
 
     A threshold with its gamma takes two steps; a random mix of two classifiers takes three.
     """
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "ranking", self.ranking.under([start for start, _ in self.steps]))
 
     @classmethod
     def at(cls, ranking: Ranking, cut: Cut) -> Decision:
@@ -51,7 +55,7 @@ class Decision:
         return probability
 
     def probability(self, levels: Sequence[Array] | Array) -> Array:
-        return self.probability_of(self.ranking.score(levels))
+        return self.probability_of(self.ranking.verdict_score(levels))
 
     def program(self) -> Program:
         """The steps that give `probability` from a row's cells, for the exports."""
@@ -69,7 +73,7 @@ class Decision:
     def from_json(cls, entry: Document) -> Decision:
         steps = tuple((int(score), float(chance)) for score, chance in entry["steps"])
         require(list(steps) == sorted(steps) and all(0 <= p <= 1 for _, p in steps), "steps")
-        return cls(Ranking.from_json(entry), steps)
+        return cls(ranking_from_json(entry), steps)
 
 
 def draws_by_id(ids: Iterable[str], seed: int) -> Array:

@@ -6,7 +6,7 @@ from textwrap import fill
 import numpy as np
 
 from rocfuse.common.arrays import Array
-from rocfuse.common.wording import printable, table
+from rocfuse.common.wording import listed, printable, quoted, table
 from rocfuse.rule.record import Record
 from rocfuse.rule.text import typical_level
 from rocfuse.scorers.ranking import Ranking
@@ -25,6 +25,7 @@ class Explanation:
         needed: How large that gap must be for an alarm. Infinite if the rule never alarms.
         values: What each detector said, as text.
         caution: Why the pushes may not be evidence, if the rule moved patterns to fit its budget.
+        failed: The detectors that gave no answer, where the rule needed one.
     """
 
     alarm_probability: float
@@ -32,6 +33,7 @@ class Explanation:
     needed: float
     values: dict[str, str]
     caution: str = ""
+    failed: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         if self.alarm_probability == 0:
@@ -40,13 +42,20 @@ class Explanation:
             verdict = "Alarm"
         else:
             verdict = f"Alarm with probability {self.alarm_probability:.3g}"
-        rows = [[n, self.values[n], f"{push:+.3g}"] for n, push in self.pushes.items() if push]
+        shown = [name for name, push in self.pushes.items() if push or name in self.failed]
+        rows = [[name, self.values[name], f"{self.pushes[name]:+.3g}"] for name in shown]
         text = (
             f"{verdict}: this row scores {sum(self.pushes.values()):+.3g} against a typical "
             f"negative, and an alarm takes {self.needed:+.3g}.\n"
             + table(["detector", "value", "push"], rows)
         )
-        return f"{text}\n{fill(printable(self.caution), 96)}" if self.caution else text
+        notes = [self.caution] if self.caution else []
+        if self.failed:
+            notes.append(
+                f"No answer from {listed(map(quoted, self.failed))}, so the rule went by the "
+                "others. The push of a failure is what keeps the budget without it."
+            )
+        return "\n".join([text, *(fill(printable(note), 96) for note in notes)])
 
 
 def explain(record: Record, levels: Array, values: list[str]) -> Explanation:
@@ -56,6 +65,10 @@ def explain(record: Record, levels: Array, values: list[str]) -> Explanation:
     scale = ranking.scorer.scale
     totals = zip(ranking.encoding, record.profile.levels, strict=True)
     typical = np.array([typical_level(detector, both[0, :-1]) for detector, both in totals])
+    reached = ranking.reached(levels[:, None])[0]
+    called = np.array([ranking.stage_of[index] <= reached for index in range(len(names))])
+    levels = np.where(called, levels, typical)
+    failed = [name for n, name in enumerate(names) if ranking.failed(n, levels[n : n + 1])[0]]
     pushes = _shapley_values(ranking, typical, levels)
     largest_first = np.argsort(-pushes, kind="stable")
     start = int(ranking.score(typical[:, None])[0])
@@ -67,8 +80,9 @@ def explain(record: Record, levels: Array, values: list[str]) -> Explanation:
         alarm_probability=float(decision.probability(levels[:, None])[0]),
         pushes={names[index]: float(pushes[index] / scale) for index in largest_first},
         needed=(decision.steps[0][0] - start) / scale if decision.steps else np.inf,
-        values=dict(zip(names, values, strict=True)),
+        values=dict(zip(names, np.where(called, values, "not needed").tolist(), strict=True)),
         caution=caution,
+        failed=tuple(failed),
     )
 
 

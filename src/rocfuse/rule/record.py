@@ -24,6 +24,7 @@ from rocfuse.common.wording import percent, printable
 from rocfuse.counts.roles import Labelling
 from rocfuse.curve.sweep import Sweep
 from rocfuse.rule.decision import Decision
+from rocfuse.rule.pricing import Pricing
 from rocfuse.rule.profile import Profile
 from rocfuse.rule.workload import Workload
 from rocfuse.scorers.calibration import Calibration
@@ -60,6 +61,8 @@ class Record:
     per_row: tuple[float, float] | None = None
     """With groups, over which `fpr` and `tpr` are averages: the two rates over rows."""
     workload: Workload | None = None
+    pricing: Pricing | None = None
+    """For a cascade."""
 
     @property
     def needs_labels(self) -> bool:
@@ -101,6 +104,7 @@ class Record:
             "per_row": self.per_row
             and {"fpr": strict(self.per_row[0]), "tpr": strict(self.per_row[1])},
             "workload": self.workload and self.workload.to_json(),
+            "pricing": self.pricing and self.pricing.to_json(),
         }
 
     def to_json(self) -> Document:
@@ -118,6 +122,7 @@ class Record:
         fpr, tpr = _rates(entry)
         per_row = entry.get("per_row")
         workload = entry.get("workload")
+        pricing = entry.get("pricing")
         return cls(
             decision=decision,
             text=str(entry["text"]),
@@ -133,6 +138,7 @@ class Record:
             notes=tuple(map(str, entry["notes"])),
             per_row=per_row and _rates(per_row),
             workload=workload and Workload.from_json(workload),
+            pricing=pricing and Pricing.from_json(pricing),
         )
 
     def rates_text(self) -> str:
@@ -146,6 +152,8 @@ class Record:
     def remarks(self) -> list[str]:
         """All that there is to say of the rates."""
         lines = [] if self.per_row is None else [per_row_text(self.per_row)]
+        if self.pricing is not None:
+            lines += self.pricing.comparison()
         bounds = self.certificate
         if bounds and rests_on_chances(bounds) and self.tpr > bounds.tpr_lower + ROUGH:
             lines.append(

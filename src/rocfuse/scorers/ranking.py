@@ -1,18 +1,12 @@
-"""An encoding with its scorer: the frozen order of all possible rows, those with gaps included.
-
-A detector that never failed before may give no answer. With few patterns, the row then scores the
-lowest that any value there would give. Otherwise the detector takes its quietest level. Where
-detectors interact, even that can lift some negatives, so the row also loses just enough points
-that no usual budget gets more false alarms than before.
-"""
+"""An encoding with its scorer: the frozen order of all possible rows, those with gaps included."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,7 +16,7 @@ from rocfuse.counts.patterns import PatternCounts
 from rocfuse.curve.sweep import Sweep
 from rocfuse.encoding.encoding import Encoding
 from rocfuse.encoding.keys import DENSE, distinct
-from rocfuse.scorers.program import Constant, Level, Operation, Patterns, Step, Sum
+from rocfuse.scorers.program import Constant, Level, Operation, Patterns, Staircase, Step, Sum
 from rocfuse.scorers.scorer import Additive, Formula, Lookup, Scorer, Term, Trees
 
 FLOOR = -(2**52)  # below every real score, and still exact as a float
@@ -34,18 +28,23 @@ _TERMS: dict[str, Callable[[Document, Encoding], Term]] = {
 }
 MOST_PATTERNS = 3**8  # gaps included; saved rules rely on it, so it may only grow
 MOST_AXES = 64  # NumPy's limit, which dead detectors could pass
-TRIAL_ROWS = 40_000  # over all detectors and levels
-RANKED_NEGATIVES = 10_000
-TRIED_LEVELS = 4  # up to this many, every level is tried
-WIDEST_BUDGET = 0.3
-STEPS_IN_A_NAT = 8  # coarse handicaps let exports list many patterns under one score
 
 
 class StandIn(NamedTuple):
-    """For a detector that is missing for the first time: its level, and what the row loses."""
+    """For a detector that fails: the level that it takes, and what the row loses.
+
+    Attributes:
+        among_others: What the row loses instead if other detectors fail too.
+        also_usual: Whether a gap is a failure although a few fitting rows had one.
+    """
 
     level: int
     handicap: int = 0
+    among_others: int | None = None
+    also_usual: bool = False
+
+    def loss(self, *, alone: bool) -> int:
+        return self.handicap if alone or self.among_others is None else self.among_others
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +53,8 @@ class Ranking:
     scorer: Scorer
     find_stand_ins: Callable[[], Sequence[StandIn] | None]
     """Called at most once, because finding them is slow and most scoring needs none."""
+    carries_on: bool = False
+    """Whether the stand-ins were made for one threshold."""
 
     @cached_property
     def stand_ins(self) -> Sequence[StandIn] | None:
@@ -72,25 +73,85 @@ class Ranking:
     def __reduce__(self) -> tuple[Callable[[Document], Ranking], tuple[Document]]:
         return Ranking.from_json, (self.to_json(),)
 
+    @property
+    def stages(self) -> tuple[tuple[int, ...], ...]:
+        """The detectors to call at each. A `Cascade` has more than one, and can stop early."""
+        return (tuple(range(len(self.encoding))),)
+
+    @cached_property
+    def stage_of(self) -> dict[int, int]:
+        return {index: stage for stage, own in enumerate(self.stages) for index in own}
+
+    @property
+    def prices(self) -> tuple[float, ...]:
+        return (0.0,) * len(self.encoding)
+
+    def under(self, thresholds: Sequence[int]) -> Ranking:
+        """The same order of rows, knowing which scores it must tell apart."""
+        return self
+
+    def limits(self, levels: Sequence[Array] | Array) -> Iterator[tuple[Array, Array]]:
+        """The lowest and highest score still possible, after each stage but the last."""
+        return iter(())
+
+    def settles(self, low: Array, high: Array) -> Array:
+        return np.asarray(low == high)
+
+    def reached(self, levels: Sequence[Array] | Array) -> Array:
+        """The last stage that each row needs."""
+        reached = np.zeros(len(levels[0]), np.intp)
+        for low, high in self.limits(levels):
+            reached += ~self.settles(low, high)
+        return reached
+
+    def failed(self, index: int, levels: Array) -> Array:
+        """Where this detector gives no answer, unless that is one of its usual answers."""
+        gaps = levels == self.encoding.detectors[index].missing_level
+        return np.asarray(gaps if gaps.any() and self._can_fail(index) else gaps & False)
+
+    def _can_fail(self, index: int) -> bool:
+        if not self.encoding.detectors[index].has_missing:
+            return True
+        return self.carries_on and self.stand_ins is not None and self.stand_ins[index].also_usual
+
     def score(self, levels: Sequence[Array] | Array) -> Array:
         """Integer scores for one array of levels per detector."""
-        gaps = [
-            index
+        return self.last_score(levels)
+
+    def verdict_score(self, levels: Sequence[Array] | Array) -> Array:
+        """Scores that get the same verdicts as the rows' own, and may be quicker to find."""
+        return self.score(levels)
+
+    def last_score(self, levels: Sequence[Array] | Array) -> Array:
+        gaps = {
+            index: levels[index] == detector.missing_level
             for index, detector in enumerate(self.encoding)
-            if not detector.has_missing and levels[index].max(initial=0) >= detector.size
-        ]
+            if (self.carries_on or not detector.has_missing)
+            and levels[index].max(initial=0) >= detector.missing_level
+            and self._can_fail(index)
+        }
         if not gaps:
             return self._score_known(levels)
         if self.stand_ins is None:
             return self._spelled_out[0].score(levels)
         known = list(levels)
-        lost = np.zeros(len(levels[0]), np.int64)
-        for index in gaps:
-            missing = known[index] == self.encoding.sizes[index]
+        alone = np.sum(list(gaps.values()), axis=0) == 1
+        lost = np.zeros(len(alone), np.int64)
+        for index, missing in gaps.items():
             stand_in = self.stand_ins[index]
             known[index] = np.where(missing, stand_in.level, known[index])
-            lost += np.where(missing, stand_in.handicap, 0)
+            lost += missing * np.where(alone, stand_in.handicap, stand_in.loss(alone=False))
         return np.asarray(np.maximum(self._score_known(known) - lost, FLOOR))
+
+    def without_credit(self) -> Ranking:
+        """For another threshold, at which no failure is known to leave room for more alarms."""
+        if not self.carries_on or self.stand_ins is None:
+            return self
+        stand_ins = [
+            own._replace(handicap=max(0, own.handicap), among_others=max(0, own.loss(alone=False)))
+            for own in self.stand_ins
+        ]
+        return replace(self, find_stand_ins=stand_ins.copy)
 
     def _score_known(self, levels: Sequence[Array] | Array) -> Array:
         keys = self.encoding.layout.pack(levels)
@@ -113,23 +174,38 @@ class Ranking:
         The thresholds must be above `FLOOR`.
         """
         ranking, stand_ins = self._spelled_out
+        levels, found = self.lowered_levels
+
+        def on_failures(values: list[int]) -> Step:
+            pairs = ((step, values[index]) for index, step in found.items())
+            parts = (Staircase(step, [0], [value, 0]) for step, value in pairs if value)
+            return Sum((Constant(0), *parts))
+
+        alone, shared = ([own.loss(alone=one) for own in stand_ins] for one in (True, False))
+        score = ranking.lowered_known(levels, thresholds, [*filter(None, alone + shared)])
+        if not any(alone + shared):
+            return levels, score
+        lost = on_failures(alone)
+        if shared != alone:
+            failures = on_failures([1] * len(alone))
+            lost = Operation("iflt", (failures, Constant(2), lost, on_failures(shared)))
+        return levels, Operation("sub", (score, lost))
+
+    @cached_property
+    def lowered_levels(self) -> tuple[tuple[Step, ...], dict[int, Step]]:
+        """Each detector's level; and for those whose failure counts, a step that is then -1."""
+        ranking, stand_ins = self._spelled_out
         levels: list[Step] = []
-        losses: dict[Step, int] = {}
-        zero = Constant(0)
-        for detector, stand_in in zip(ranking.encoding, stand_ins, strict=True):
-            if detector.has_missing:
+        found: dict[int, Step] = {}
+        for index, (detector, stand_in) in enumerate(zip(ranking.encoding, stand_ins, strict=True)):
+            if detector.has_missing and not (self.carries_on and stand_in.also_usual):
                 levels.append(Level.of(detector, missing=detector.missing_level))
-            elif not stand_in.handicap:
+            elif not (stand_in.handicap or self.carries_on or len(self.stages) > 1):
                 levels.append(Level.of(detector, missing=stand_in.level))
             else:
-                found = Level.of(detector, missing=-1)
-                levels.append(Operation("iflt", (found, zero, Constant(stand_in.level), found)))
-                loss = Operation("iflt", (found, zero, Constant(stand_in.handicap), zero))
-                losses[loss] = stand_in.handicap
-        score = ranking.lowered_known(tuple(levels), thresholds, list(losses.values()))
-        if losses:
-            score = Operation("sub", (score, Sum(tuple(losses))))
-        return tuple(levels), score
+                found[index] = own = Level.of(detector, missing=-1)
+                levels.append(Operation("iflt", (own, Constant(0), Constant(stand_in.level), own)))
+        return tuple(levels), found
 
     def lowered_known(
         self, levels: tuple[Step, ...], thresholds: list[int], handicaps: list[int]
@@ -156,33 +232,39 @@ class Ranking:
         )
 
     def to_json(self) -> Document:
-        scorer = self.scorer
-        lookup = None
-        if scorer.lookup is not None:
-            patterns = self.encoding.layout.to_text(scorer.lookup.keys)
-            lookup = {"patterns": patterns, "scores": scorer.lookup.scores.tolist()}
+        fields = 4 if self.carries_on else 2
         return {
             "encoding": self.encoding.to_json(),
-            "stand_ins": self.stand_ins and list(map(list, self.stand_ins)),
-            "scale": scorer.scale,
-            "base": scorer.base,
-            "terms": [term.to_json() for term in scorer.terms],
-            "lookup": lookup,
+            "stand_ins": self.stand_ins and [list(own[:fields]) for own in self.stand_ins],
+            **scorer_to_json(self.scorer, self.encoding),
         }
 
     @classmethod
     def from_json(cls, entry: Document) -> Ranking:
         encoding = Encoding.from_json(entry["encoding"])
-        lookup = None
-        if entry["lookup"] is not None:
-            keys = encoding.layout.from_text(entry["lookup"]["patterns"])
-            lookup = Lookup(keys, np.array(entry["lookup"]["scores"], np.int64))
-            require(lookup.scores.shape == (len(keys),), "lookup")
-        terms = tuple(_TERMS[term["type"]](term, encoding) for term in entry["terms"])
         stand_ins = _stand_ins_from_json(entry["stand_ins"], encoding)
-        require(int(entry["scale"]) > 0, "scale")
-        scorer = Scorer(int(entry["scale"]), base=int(entry["base"]), terms=terms, lookup=lookup)
-        return cls(encoding, scorer, lambda: stand_ins)
+        carries_on = stand_ins is not None and len(entry["stand_ins"][0]) > 2
+        return Ranking(encoding, scorer_from_json(entry, encoding), lambda: stand_ins, carries_on)
+
+
+def scorer_to_json(scorer: Scorer, encoding: Encoding) -> Document:
+    lookup = None
+    if scorer.lookup is not None:
+        patterns = encoding.layout.to_text(scorer.lookup.keys)
+        lookup = {"patterns": patterns, "scores": scorer.lookup.scores.tolist()}
+    terms = [term.to_json() for term in scorer.terms]
+    return {"scale": scorer.scale, "base": scorer.base, "terms": terms, "lookup": lookup}
+
+
+def scorer_from_json(entry: Document, encoding: Encoding) -> Scorer:
+    lookup = None
+    if entry["lookup"] is not None:
+        keys = encoding.layout.from_text(entry["lookup"]["patterns"])
+        lookup = Lookup(keys, np.array(entry["lookup"]["scores"], np.int64))
+        require(lookup.scores.shape == (len(keys),), "lookup")
+    terms = tuple(_TERMS[term["type"]](term, encoding) for term in entry["terms"])
+    require(int(entry["scale"]) > 0, "scale")
+    return Scorer(int(entry["scale"]), base=int(entry["base"]), terms=terms, lookup=lookup)
 
 
 def _margins(scores: Array, thresholds: list[int], handicaps: list[int]) -> Array:
@@ -190,18 +272,22 @@ def _margins(scores: Array, thresholds: list[int], handicaps: list[int]) -> Arra
     unit = math.gcd(*handicaps) or 1
     margins = (scores - np.array(thresholds)[:, None]) // unit
     # Each threshold's margin grows with the score, so equal sums mean equal parts.
-    return np.asarray(margins.clip(-1, sum(handicaps) // unit).sum(axis=0))
+    least = sum(min(0, handicap) for handicap in handicaps) // unit
+    most = sum(max(0, handicap) for handicap in handicaps) // unit
+    return np.asarray(margins.clip(least - 1, most).sum(axis=0))
 
 
 def _stand_ins_from_json(
-    entries: list[list[int]] | None, encoding: Encoding
+    entries: list[list[Any]] | None, encoding: Encoding
 ) -> list[StandIn] | None:
     if entries is None:
-        require(_can_list_gaps(encoding), "stand-ins")
+        require(can_list_gaps(encoding), "stand-ins")
         return None
-    stand_ins = [StandIn(int(level), int(handicap)) for level, handicap in entries]
-    pairs = zip(stand_ins, encoding.sizes, strict=True)
-    require(all(0 <= s.level < n and 0 <= s.handicap <= -FLOOR for s, n in pairs), "stand-ins")
+    stand_ins = [StandIn(*entry) for entry in entries]
+    for own, size in zip(stand_ins, encoding.sizes, strict=True):
+        numbers = own.level, own.handicap, own.loss(alone=False)
+        require(all(type(n) is int and abs(n) <= -FLOOR for n in numbers), "stand-ins")
+        require(0 <= own.level < size, "stand-ins")
     return stand_ins
 
 
@@ -209,7 +295,7 @@ def with_gaps(encoding: Encoding) -> Encoding:
     return Encoding(replace(detector, has_missing=True) for detector in encoding)
 
 
-def _can_list_gaps(encoding: Encoding) -> bool:
+def can_list_gaps(encoding: Encoding) -> bool:
     return len(encoding) <= MOST_AXES and with_gaps(encoding).space <= MOST_PATTERNS
 
 
@@ -223,97 +309,3 @@ def _worst_case(scorer: Scorer, encoding: Encoding) -> Scorer:
     wider = with_gaps(encoding)
     keys, place = distinct(wider.layout.pack(wider.every_pattern()))
     return Scorer(scorer.scale, lookup=Lookup(keys, scores.ravel()[np.argsort(place)]))
-
-
-def choose_stand_ins(scorer: Scorer, counts: PatternCounts) -> list[StandIn] | None:
-    """None if the exact worst case can be listed instead."""
-    match scorer:
-        case Scorer(lookup=None, terms=[Additive(tables)]):
-            return [StandIn(int(table.argmin())) for table in tables]
-    if all(detector.has_missing for detector in counts.encoding):
-        return [StandIn(0)] * len(counts.encoding)
-    return None if _can_list_gaps(counts.encoding) else _by_trial(scorer, counts)
-
-
-def _by_trial(scorer: Scorer, counts: PatternCounts) -> list[StandIn]:
-    totals = counts.level_totals(counts.mass)
-    tried = {n: _candidates(totals[n]) for n, d in enumerate(counts.encoding) if not d.has_missing}
-    chosen = [StandIn(0)] * len(counts.encoding)
-    trials = [(index, level) for index, levels in tried.items() for level in levels]
-    rows, own, share = _some_negatives(scorer, counts, max(60, TRIAL_ROWS // len(trials)))
-    scores = iter(_trial_scores(scorer, counts, counts.levels[:, rows], trials))
-    # Three cases are too few to go by. Known probabilities have no cases, and no noise.
-    least = min(0.05, 3 / (counts.totals[0] or np.inf))
-    step = max(1, scorer.scale // STEPS_IN_A_NAT)
-    for index, levels in tried.items():
-        changed = np.array([next(scores) for _ in levels])
-        quietest = int(np.argmin([_tail_height(row, share, least) for row in changed]))
-        # Trees remember their own rows, which so score lower than any new row would.
-        usual = np.maximum(own, changed.min(axis=0))
-        lift = _lift(changed[quietest], usual, share, least)
-        chosen[index] = StandIn(levels[quietest], handicap=lift + -lift % step)  # rounded up
-    return chosen
-
-
-def _candidates(totals: Array) -> list[int]:
-    """The least and most suspicious level on its own, and a typical one: any may be quietest."""
-    pooled = totals.sum(axis=0)
-    if len(pooled) <= TRIED_LEVELS:
-        return list(range(len(pooled)))
-    window = np.ones(len(pooled) // 10 * 2 + 1)  # a score's single bins are too noisy
-    rate = totals[1].sum() / pooled.sum()
-    prior = pooled.sum() / 50
-    positives = np.convolve(totals[1], window, "same") + prior * rate
-    risk = positives / (np.convolve(pooled, window, "same") + prior)
-    typical = np.searchsorted(np.cumsum(totals[0]), totals[0].sum() / 2)
-    return sorted({int(risk.argmin()), int(risk.argmax()), int(typical)})
-
-
-def _some_negatives(scorer: Scorer, counts: PatternCounts, most: int) -> tuple[Array, Array, Array]:
-    """Entries, their scores, and the shares that they stand for. The highest are picked densest."""
-    rows = np.flatnonzero(counts.mass[0])
-    kept, share = _strata(counts.mass[0, rows], RANKED_NEGATIVES, power=1)
-    rows = rows[kept]
-    scores = scorer.score(counts.keys[rows], counts.encoding)
-    order = np.argsort(-scores, kind="stable")
-    kept, share = _strata(share[order], most, power=2)
-    return rows[order[kept]], scores[order[kept]], share
-
-
-def _strata(mass: Array, most: int, power: int) -> tuple[Array, Array]:
-    """The middle entry of each stratum, and its share. A power above one narrows the first ones."""
-    share = mass / mass.sum()
-    if len(mass) <= most:
-        return np.arange(len(mass)), share
-    edges = np.linspace(0, 1, most + 1) ** power
-    return np.searchsorted(np.cumsum(share), (edges[:-1] + edges[1:]) / 2), np.diff(edges)
-
-
-def _trial_scores(
-    scorer: Scorer, counts: PatternCounts, levels: Array, trials: list[tuple[int, int]]
-) -> Array:
-    """For each trial, the rows' scores with one detector held at one level."""
-    changed = np.repeat(levels[:, None, :], len(trials), axis=1)
-    for trial, (index, level) in enumerate(trials):
-        changed[index, trial] = level
-    keys = counts.encoding.layout.pack(changed.reshape(len(levels), -1))
-    return scorer.score(keys, counts.encoding).reshape(len(trials), levels.shape[1])
-
-
-def _thresholds(scores: Array, share: Array, budgets: Array) -> Array:
-    """The highest score that is reached by each share of the rows."""
-    order = np.argsort(-scores)
-    place = np.searchsorted(np.cumsum(share[order]), budgets * (1 - 1e-9))
-    return np.asarray(scores[order[place]])
-
-
-def _tail_height(scores: Array, share: Array, least: float) -> float:
-    """Thresholds lie among the highest negatives, so only what happens there counts."""
-    return float(_thresholds(scores, share, np.geomspace(max(least, 1e-3), WIDEST_BUDGET)).mean())
-
-
-def _lift(changed: Array, usual: Array, share: Array, least: float) -> int:
-    """The most that the change raises the threshold of any budget."""
-    budgets = np.cumsum(share[np.argsort(-changed)]).clip(least, WIDEST_BUDGET)
-    rise = _thresholds(changed, share, budgets) - _thresholds(usual, share, budgets)
-    return max(0, int(rise.max()))

@@ -20,6 +20,34 @@ from rocfuse.scorers.ranking import Ranking
 
 
 @dataclass(frozen=True, eq=False)
+class Calls:
+    """How far a cascade had to go."""
+
+    ended: Array
+    """The negatives and the positives that were settled at each stage."""
+    unanswered: Array
+    """For each detector, the cases that needed it and have a gap."""
+
+    @classmethod
+    def of(cls, ranking: Ranking, levels: list[Array], both: Array) -> Calls | None:
+        if len(ranking.stages) == 1:
+            return None
+        reached = ranking.reached(levels)
+        ended = [np.bincount(reached, side, len(ranking.stages)) for side in both.astype(float)]
+        gaps = [
+            (level == detector.missing_level) & (reached >= ranking.stage_of[index])
+            for index, (detector, level) in enumerate(zip(ranking.encoding, levels, strict=True))
+        ]
+        return cls(np.array(ended), np.array(gaps) @ both.sum(axis=0))
+
+    def __add__(self, other: Calls) -> Calls:
+        return Calls(self.ended + other.ended, self.unanswered + other.unanswered)
+
+    def needing(self, stage: int) -> float:
+        return float(self.ended[:, stage:].sum())
+
+
+@dataclass(frozen=True, eq=False)
 class Scored:
     counts: PatternCounts
     """With a "score" tag. Its patterns do not matter, and may have been merged away."""
@@ -29,11 +57,14 @@ class Scored:
     unlabelled: int = 0
     """Rows that were left out."""
     fingerprints: Fingerprints | None = None
+    calls: Calls | None = None
 
     @classmethod
     def of(cls, ranking: Ranking, counts: PatternCounts) -> Scored:
         tagged = counts.with_scores(ranking.score_entries(counts))
-        return cls(tagged, level_counts(ranking.encoding, counts))
+        levels = ranking.encoding.translate(counts.encoding, counts.levels)
+        sums = level_sums(ranking.encoding, levels, counts.traffic)
+        return cls(tagged, sums, calls=Calls.of(ranking, levels, counts.traffic))
 
     @property
     def scores(self) -> Array:

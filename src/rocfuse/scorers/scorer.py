@@ -149,6 +149,10 @@ class Scorer:
         scores[~listed] = self.unlisted(keys[~listed], encoding)
         return scores
 
+    def shifted(self, points: int) -> Scorer:
+        lookup = self.lookup and Lookup(self.lookup.keys, self.lookup.scores + points)
+        return replace(self, base=self.base + points, lookup=lookup)
+
     def with_listed(self, more: Lookup) -> Scorer:
         """With these patterns at these scores, whatever they scored before."""
         listed = self.lookup or more

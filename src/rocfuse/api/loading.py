@@ -1,0 +1,21 @@
+"""Opening what was saved."""
+
+from rocfuse.api.counts import Counts, counts_from_json
+from rocfuse.api.rule import Rule, rule_from_json
+from rocfuse.common.documents import PathLike, open_document
+from rocfuse.common.errors import RocfuseError
+from rocfuse.common.wording import printable
+
+
+def load(path: PathLike) -> Rule | Counts:
+    """The `Rule` or `Counts` that was saved at `path`. The file is data; nothing in it is run."""
+    document = open_document(path)
+    try:
+        if document["kind"] == "counts":
+            return counts_from_json(document)
+        return rule_from_json(document)
+    except (LookupError, TypeError, ValueError, ArithmeticError, AttributeError) as error:
+        raise RocfuseError(
+            f"{printable(str(path))} is not a valid rocfuse file (fault in: "
+            f"{printable(str(error))}). Restore the original, or make it again."
+        ) from error

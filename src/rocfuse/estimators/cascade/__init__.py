@@ -1,0 +1,1 @@
+"""Which detector to call next, and when to stop, by imitating a full ranking."""

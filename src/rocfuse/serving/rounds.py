@@ -1,0 +1,35 @@
+"""A table that is filled in round by round: which detector each row needs next."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from rocfuse.common.arrays import Array
+from rocfuse.encoding.column import Column
+from rocfuse.reading.cells import read_values
+from rocfuse.reading.table import Batch, Table
+from rocfuse.rule.decision import Decision
+
+
+def next_calls(
+    decision: Decision, table: Table, also: Sequence[str] = ()
+) -> Iterator[tuple[Batch, Array, Array]]:
+    """For each batch: the name that each row needs, or None; and its chance of an alarm if None.
+
+    An empty cell, or an absent column, has not been called. Any unknown word is a failed call.
+    """
+    ranking = decision.ranking
+    encoding = ranking.encoding
+    present = [name for name in encoding.names if table.has(name)]
+    columns = dict(zip(present, table.find(present, "detector column"), strict=True))
+    names = np.array([*encoding.names, None], object)
+    for batch in table.batches([*columns.values(), *also] or table.columns[:1]):
+        blank = Column(np.full(batch.rows, np.nan))
+        cells = [read_values(batch, columns[n]) if n in columns else blank for n in encoding.names]
+        levels = [detector.encode(own) for detector, own in zip(encoding, cells, strict=True)]
+        reached = ranking.reached(levels)
+        needed = np.full(batch.rows, -1)
+        for stage, own in reversed(list(enumerate(ranking.stages))):
+            for index in reversed(own):
+                needed[cells[index].missing() & (reached >= stage)] = index
+        yield batch, names[needed], decision.probability(levels)
