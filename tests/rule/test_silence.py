@@ -7,7 +7,16 @@ import polars as pl
 import pytest
 
 import rocfuse
-from tests.worlds import TABLE_1A, TABLE_1B, columns, known, mixed_table, patterns
+from tests.worlds import (
+    TABLE_1A,
+    TABLE_1B,
+    Traffic,
+    columns,
+    known,
+    mixed_table,
+    patterns,
+    tolerated,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore:Detector .* has a missing value")
 
@@ -17,15 +26,67 @@ def mixed():
     return rocfuse.combine(mixed_table(), label="label")
 
 
+def without(rows, *names):
+    return rows | {name: [None] * len(rows["label"]) for name in names}
+
+
+def judges(rows, seed, count=6):
+    """Grades from 0 to 3, with errors that the judges partly share."""
+    rng = np.random.default_rng(seed)
+    label = rng.random(rows) < 0.3
+    views = 1.6 * label + 0.7 * rng.normal(size=rows) + 0.8 * rng.normal(size=(count, rows))
+    return columns(np.digitize(views, [0, 0.9, 1.8]).T) | {"label": label}
+
+
 @pytest.mark.parametrize("name", ["score", "grade", "flag", "colour"])
-def test_a_detector_that_falls_silent_raises_no_false_alarms(mixed, name):
-    rule = mixed.rule(max_fpr=0.1)
-    rows = mixed_table(4000, seed=3)
-    before = rule.predict(rows)
-    with pytest.warns(rocfuse.RocfuseWarning, match=f"'{name}' has a missing value"):
-        after = rule.predict(rows | {name: [None] * 4000})
-    assert after[rows["label"] == 0].mean() <= before[rows["label"] == 0].mean()
-    assert after[rows["label"] == 1].mean() > 0.03
+def test_the_others_detect_nearly_what_a_rule_of_their_own_would(mixed, name):
+    rows = mixed_table(20_000, seed=3)
+    after = mixed.rule(max_fpr=0.1).predict(without(rows, name))
+    own = rocfuse.combine(mixed_table(), label="label", exclude=name).rule(0.1).predict(rows)
+    assert after[rows["label"] == 0].mean() <= 0.1
+    assert after[rows["label"] == 1].mean() > 0.8 * own[rows["label"] == 1].mean()
+
+
+def test_five_top_grades_and_a_timeout_alarm_and_say_so():
+    rule = rocfuse.combine(judges(3000, 0), label="label").rule(0.05)
+    row = dict.fromkeys(rule.detectors, 3) | {"Y4": None}
+    assert rule.predict(row).tolist() == [1] and rule.explain(row).failed == ("Y4",)
+    quiet = dict.fromkeys(rule.detectors, 0) | {"Y4": None}
+    assert [rule.predict(quiet, on_missing=how)[0] for how in ("continue", "alarm")] == [0, 1]
+    with pytest.raises(rocfuse.RocfuseError, match="'Y4' gave no answer in the row"):
+        rule.predict(quiet, on_missing="raise")
+    rows = judges(20_000, 1)
+    kept = [rule.predict(without(rows, name))[rows["label"]].mean() for name in rule.detectors]
+    assert np.mean(kept) > 0.9 * rule.predict(rows)[rows["label"]].mean()
+
+
+@pytest.mark.parametrize("trials", [10, pytest.param(150, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("kind", ["rule", "cascade"])
+@pytest.mark.filterwarnings('ignore:Only "never alarm"')
+def test_the_budget_holds_whichever_detectors_fail(kind, trials):
+    world = Traffic(detectors=6, prevalence=0.3)
+    rng = np.random.default_rng(0)
+    options = {"label": "label", "count": "cases", "detectors": list(world.patterns)}
+    failures = [["Y1"], ["Y6"], ["Y1", "Y2"], ["Y2", "Y4", "Y5"], list(world.patterns)]
+    over = []
+    for _ in range(trials):
+        fit = rocfuse.combine(world.table(2000, rng), estimator="independent", **options)
+        prices = {"prices": dict.fromkeys(world.patterns, 1)} if kind == "cascade" else {}
+        rule = getattr(fit, kind)(0.05, confidence=0.8, **prices)
+        tables = (world.patterns | dict.fromkeys(names, [None] * 64) for names in failures)
+        over.append([rule.predict(table) @ world.h0 > 0.05 for table in tables])
+    assert (np.sum(over, axis=0) <= tolerated(trials, 0.2)).all()
+
+
+@pytest.mark.filterwarnings("ignore:Column .* looks like a leak")
+def test_a_detector_with_a_few_suspicious_gaps_cannot_flood_the_alarms():
+    table = judges(3000, 2)
+    gaps = np.flatnonzero(table["label"] & (table["Y2"] + table["Y3"] == 6))[:25]
+    table["Y1"] = table["Y1"].astype(float)
+    table["Y1"][gaps] = np.nan
+    rule = rocfuse.combine(table, label="label", estimator="independent", holdout="cv").rule(0.05)
+    rows = judges(20_000, 3)
+    assert rule.predict(without(rows, "Y1"))[~rows["label"]].mean() <= 0.05
 
 
 @pytest.mark.parametrize("table", [TABLE_1A, TABLE_1B])
@@ -70,10 +131,9 @@ def test_the_other_detectors_still_alarm():
     assert rule.predict(rows).tolist() == [1, 1, 0, 0]
 
 
-def test_real_rules_that_interact_raise_no_false_alarms(data):
+def test_real_rules_that_interact_keep_the_budget(data):
     table = pl.read_csv(data / "tables/phishing_rules.csv").sample(fraction=1, shuffle=True, seed=0)
     negatives = table[2000:].filter(label=0)[:1000]
     rule = rocfuse.combine(table[:2000], label="label").rule(max_fpr=0.05)
-    usual = rule.predict(negatives).sum()
     for name in rule.detectors:
-        assert rule.predict(negatives.with_columns(pl.lit(None).alias(name))).sum() <= usual
+        assert rule.predict(negatives.with_columns(pl.lit(None).alias(name))).mean() <= 0.06

@@ -333,6 +333,9 @@ class Rule:
 
     def explain(self, row: Any) -> Explanation:
         """Which detectors pushed one `row` towards an alarm: a dict, or a table of one row."""
+        if isinstance(row, Mapping) and self._record.pricing:  # a cascade need not call them all
+            table = rows_for(row, self.detectors)
+            row = {name: None for name in self.detectors if not table.has(name)} | dict(row)
         reader = LevelReader(rows_for(row, self.detectors), self._record.decision.ranking)
         (batch, levels), *more = reader.batches()
         if batch.rows != 1 or more:

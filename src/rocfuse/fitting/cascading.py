@@ -10,13 +10,18 @@ import numpy as np
 
 from rocfuse.certificate.aim import Aim
 from rocfuse.certificate.bounds import allowed_errors
-from rocfuse.common.arrays import Array
+from rocfuse.common.arrays import Array, seeded
 from rocfuse.common.errors import RocfuseError, check_share, option, warn
-from rocfuse.common.jobs import tracked
 from rocfuse.common.wording import amount, counted, quoted
 from rocfuse.counts.patterns import PatternCounts
-from rocfuse.estimators.cascade.imitation import best_order, imitator, in_stages
-from rocfuse.estimators.cascade.stopping import Passes, Plan, Stopping, likely_thresholds
+from rocfuse.estimators.cascade.drafting import drafts
+from rocfuse.estimators.cascade.imitation import best_order, imitator
+from rocfuse.estimators.cascade.stopping import (
+    Passes,
+    Plan,
+    likely_thresholds,
+    planning_thresholds,
+)
 from rocfuse.estimators.estimate import Estimate
 from rocfuse.estimators.training import careful_threads
 from rocfuse.fitting.best_rule import best_cut, planned_order
@@ -34,10 +39,8 @@ from rocfuse.scorers.stages import OPEN, Cascade, Stop
 from rocfuse.scorers.stand_ins import trial_stand_ins
 
 MOST_DETECTORS = 100
-MOST_LOST = 0.007  # of all positives, as the fitting rows foresee it
-MOST_LOST_SHARE = 0.05  # of the full rule's detection
-WORTHS = 70  # so many prices are tried for a unit of detection
-LENGTHS = (1, 2, 3, 5, 8, 12)  # and so many stages at most, besides all
+MOST_LOST = 0.01  # of all positives, as the fitting rows foresee it
+MOST_LOST_SHARE = 0.07  # of the full rule's detection
 STAGE_TOLL = 0.01  # of the price: a shorter plan is easier to read, to run and to trust
 PRICE_MARGIN = 0.97
 
@@ -61,25 +64,16 @@ class Staged(Estimate):
         return self.cascade
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Design:
-    cascade: Cascade
-    plans: list[Plan]
-    """All that were weighed."""
-    threshold: float
-
-
 def cascade_rule(full: Fit, aim: Aim, terms: Terms) -> Record:
     names = full.fitting.encoding.names
     _check(terms, names)
     _, full_cut = best_cut(full, aim, terms.confidence, randomize=False)
     passes = _passes(full, terms)
-    design = _designed(full, terms, passes)
-    cascade = design.cascade
+    cascade, plans = _designed(full, terms, passes)
 
     def learn(train: PatternCounts, test: PatternCounts) -> Array:
         inner = Fit.of(replace(full.sides, exact=train), full.estimator)
-        return _designed(inner, terms, passes).cascade.score_entries(test)
+        return _designed(inner, terms, passes)[0].score_entries(test)
 
     folded = None
     if full.sides.held is None and full.folded is not None:
@@ -110,8 +104,8 @@ def cascade_rule(full: Fit, aim: Aim, terms: Terms) -> Record:
     pricing = replace(
         pricing,
         full=Offer(detectors=tuple(names), price=float(terms.prices.sum()), tpr=full_cut.tpr),
-        subset=_best_subset(full, aim, terms, design.threshold, pricing.mean_price),
-        frontier=_frontier(design.plans),
+        subset=_best_subset(full, aim, terms, pricing.mean_price),
+        frontier=_frontier(plans),
     )
     record = staged.written(decision, plan_text(decision, pricing), aim, cut)
     return replace(record, pricing=pricing)
@@ -150,40 +144,16 @@ def _passes(full: Fit, terms: Terms) -> Passes:
     return lambda fpr: room.chance_to_pass(fpr * fitting)
 
 
-def _designed(full: Fit, terms: Terms, passes: Passes) -> Design:
+def _designed(full: Fit, terms: Terms, passes: Passes) -> tuple[Cascade, list[Plan]]:
+    """The cascade, and all the plans that were weighed."""
     teacher = planned_order(full, terms.budget, terms.confidence)
     lessons = lessons_of(full, teacher, terms.prevalence)
-    thresholds, detection = likely_thresholds(lessons, lessons.scores, passes)
-    threshold = float(np.median(thresholds))
-    prices = terms.prices
+    rng = seeded(full.sides.seed, "cascade")
     with careful_threads():
-        order = best_order(lessons, threshold, prices)
-        if terms.max_price is not None:
-            first = best_order(lessons, threshold, prices, terms.max_price)
-            first = first[: max(1, int((prices == 0).sum()))]
-            order = first + [index for index in order if index not in first]
-        calls = in_stages(order, prices)
-        called = [
-            [index for own in calls[:stage] for index in own] for stage in range(1, len(calls))
-        ]
-        models = [
-            imitator(lessons, threshold, own)
-            for own in tracked(called, "Planning stages", len(called))
-        ]
-    stopping = Stopping(
-        lessons=lessons,
-        scores=[scores for _, scores in models],
-        prices=np.array([prices[list(own)].sum() for own in calls]),
-        passes=passes,
-    )
-    worths = np.geomspace(prices[prices > 0].min() / 20, 5000 * prices.sum(), WORTHS).tolist()
-    lengths = [length for length in LENGTHS if length < len(calls)]
-    plans = [stopping.plan(worth) for worth in worths]
-    plans += [stopping.plan(worth, length) for length in lengths for worth in worths[1::2]]
-    plan = _chosen(plans, detection, terms.max_price)
-    scorers = [*(scorer for scorer, _ in models), teacher.estimate.scorer]
-    cascade = _cascade(plan, calls, scorers, full.fitting, prices)
-    return Design(cascade=cascade, plans=plans, threshold=threshold)
+        found = drafts(lessons, terms.prices, passes, terms.max_price, rng)
+    plan = _chosen(found.plans, found.detection, terms.max_price)
+    scorers = [*found.scorers, teacher.estimate.scorer]
+    return _cascade(plan, found.calls, scorers, full.fitting, terms.prices), found.plans
 
 
 def _cascade(
@@ -236,20 +206,22 @@ def _frontier(plans: list[Plan]) -> tuple[tuple[float, float], ...]:
     return tuple(points)
 
 
-def _best_subset(full: Fit, aim: Aim, terms: Terms, threshold: float, price: float) -> Offer | None:
+def _best_subset(full: Fit, aim: Aim, terms: Terms, price: float) -> Offer | None:
     """The detectors to call for every case at no more than this price, with a rule of their own."""
     if full.sides.known:
         return None
     lessons = lessons_of(full, full, terms.prevalence)
+    passes = _passes(full, terms)
+    threshold = float(np.median(planning_thresholds(lessons, passes)))
     prices = terms.prices
     names = full.fitting.encoding.names
     # Going by value for money can spend the price on trifles, so also try going by value alone.
     orders = [best_order(lessons, threshold, prices, price)]
     orders.append(best_order(lessons, threshold, prices, price, thrifty=False))
-    passes = _passes(full, terms)
 
     def detection(order: list[int]) -> float:
-        return likely_thresholds(lessons, imitator(lessons, threshold, order)[1], passes)[1]
+        scores = lessons.scored_by(imitator(lessons, threshold, order), order)
+        return likely_thresholds(lessons, scores, passes)[1]
 
     with careful_threads():
         best = max(filter(None, orders), key=detection)

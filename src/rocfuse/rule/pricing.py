@@ -137,4 +137,5 @@ def plan_text(decision: Decision, pricing: Pricing) -> str:
     stages = counted(len(decision.ranking.stages), "stage")
     head = threshold_text(decision) if decision.steps else "NEVER"
     plan = table(*plan_rows(decision.ranking, pricing))
-    return f"{head}, judged in up to {stages}\n{plan}\n{price_text(pricing)}"
+    most = "up to " if len(pricing.settled) > 1 else ""
+    return f"{head}, judged in {most}{stages}\n{plan}\n{price_text(pricing)}"

@@ -18,8 +18,8 @@ FOCUS = 3.0  # nats: further from the threshold, it no longer matters how far
 SINGLE_STAGES = 20  # later ones call more and more detectors at once
 OVERHEAD = 0.01  # of the mean price: keeps a nearly free detector from going first on mere noise
 FREEDOM = 10.0
-LEAST_CASES = 4  # for a pattern to get a score of its own
-MODEL_WORTH = 2.0  # cases
+LEAST_CASES = 8  # for a pattern to get a score of its own
+MODEL_WORTH = 5.0  # cases
 MOST_LISTED = 2000
 
 
@@ -40,6 +40,26 @@ class Lessons:
     @property
     def scores(self) -> Array:
         return self.counts.tags["score"]
+
+    def part(self, cases: Array) -> Lessons:
+        """Only so many of each entry's cases."""
+        kept = np.flatnonzero(cases.sum(axis=0))
+        share = (cases.sum(axis=0) / self.counts.cases.sum(axis=0))[kept]
+        shares = self.shares[:, kept] * share
+        traffic = self.traffic[kept] * share
+        return replace(
+            self,
+            counts=self.counts.part(cases),
+            shares=shares / shares.sum(axis=1, keepdims=True),
+            traffic=traffic / traffic.sum(),
+        )
+
+    def only(self, detectors: list[int]) -> PatternCounts:
+        return self.counts.only([self.counts.encoding.names[index] for index in detectors])
+
+    def scored_by(self, scorer: Scorer, detectors: list[int]) -> Array:
+        counts = self.only(detectors)
+        return scorer.score(counts.keys, counts.encoding)
 
     def distances(self, threshold: float) -> Array:
         """In nats."""
@@ -71,12 +91,14 @@ def best_order(
         left = np.setdiff1d(left, order)
         if not len(left):
             return order
-        gains, predicted = _gains(features, target, doubt, order)
+        predicted = _gains(features, target, doubt, order)[1]
         if order:
             spread = np.sqrt(np.average((target - predicted) ** 2, weights=doubt)) + 0.1
             doubt = weight * (np.exp(-((predicted / spread) ** 2) / 4) + 0.01)
-            gains = _gains(features, target, doubt, order)[0]
+        # Few cases may be in doubt, and the best of many detectors would suit them by luck.
+        overall = _gains(features, target, weight, order)[0]
         noise = (doubt**2 / cases).sum() / doubt.sum() ** 2
+        gains = (_gains(features, target, doubt, order)[0] + overall) / 2
         worth = np.maximum(gains - noise, gains / 100) / cost
         order.append(int(left[worth[left].argmax()]))
 
@@ -111,16 +133,15 @@ def in_stages(order: list[int], prices: Array) -> list[tuple[int, ...]]:
     start = int((prices == 0).sum())
     stages = [tuple(order[:start])] if start else []
     while start < len(order):
-        size = 2 ** max(0, len(stages) - SINGLE_STAGES + 1)
+        size = max(1, len(stages) - SINGLE_STAGES + 2)
         stages.append(tuple(order[start : start + size]))
         start += size
     return stages
 
 
-def imitator(lessons: Lessons, threshold: float, called: list[int]) -> tuple[Scorer, Array]:
-    """A scorer on these detectors alone, on the full ranking's scale; and its scores here."""
-    names = lessons.counts.encoding.names
-    counts = lessons.counts.only([names[index] for index in called])
+def imitator(lessons: Lessons, threshold: float, called: list[int]) -> Scorer:
+    """A scorer on these detectors alone, on the full ranking's scale."""
+    counts = lessons.only(called)
     keys, pattern = distinct(counts.keys)
     cases = sum_by(pattern, counts.cases.sum(axis=0), len(keys))
     # The full ranking's own odds stand in for labels, and have none of their noise.
@@ -132,17 +153,24 @@ def imitator(lessons: Lessons, threshold: float, called: list[int]) -> tuple[Sco
     member = AdditiveMember(patterns, freedoms=np.array([FREEDOM]))
     term, constant = member.term(member.fit(Sample.of(mass), 0), np.ones(1), lessons.nat)
     scorer = Scorer(lessons.scale, round(threshold + constant), (term,))
-    smooth = scorer.score(keys, counts.encoding)
 
     if not any(counts.totals):  # known probabilities are as good as any number of cases
         cases = np.full(len(keys), 10**9)
     common = np.sort(np.argsort(-cases, kind="stable")[:MOST_LISTED])
     common = common[cases[common] >= LEAST_CASES]
     if not len(common):
-        return scorer, smooth[pattern]
-    prior = expit(np.clip((smooth[common] - threshold) / lessons.nat, -12, 12))
+        return scorer
+    prior = expit(
+        np.clip((scorer.score(keys[common], counts.encoding) - threshold) / lessons.nat, -12, 12)
+    )
     own = mass[1, common] / mass[:, common].sum(axis=0).clip(1e-300)
-    share = (cases[common] * own + MODEL_WORTH * prior) / (cases[common] + MODEL_WORTH)
+    # A pattern of light cases may just happen to lack a heavy one, so go by the heavy ones' weight.
+    each = weight / lessons.counts.cases.sum(axis=0).clip(1)
+    worth = np.minimum(
+        cases[common], mass[:, common].sum(axis=0) / np.average(each, weights=weight)
+    )
+    if not any(counts.totals):
+        worth = cases[common]
+    share = (worth * own + MODEL_WORTH * prior) / (worth + MODEL_WORTH)
     listed = np.rint(threshold + lessons.nat * np.log(share / (1 - share))).astype(np.int64)
-    smooth[common] = listed
-    return replace(scorer, lookup=Lookup(keys[common], listed)), smooth[pattern]
+    return replace(scorer, lookup=Lookup(keys[common], listed))

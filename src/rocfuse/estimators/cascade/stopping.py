@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,6 +18,7 @@ from rocfuse.scorers.stages import OPEN
 LEAST_REGRET = 0.03  # even on the threshold a changed verdict has a cost, since it may not fit
 SELDOM = 0.002  # of the cases: a stage that fewer reach is not worth having
 IDLE = 0.03  # of the cases that reach it: a stage that settles fewer joins the next
+LEAST_RATIO = 0.15
 TRIED = 5  # thresholds at which a plan's price is judged
 
 Passes = Callable[[Array], Array]
@@ -45,18 +46,32 @@ def likely_thresholds(lessons: Lessons, scores: Array, passes: Passes) -> tuple[
     return thresholds, float(np.diff(sweep.tp) @ chance)
 
 
+def planning_thresholds(lessons: Lessons, passes: Passes) -> Array:
+    """Where the classes lie far apart, the budget reaches down to where false alarms seem free.
+
+    A plan made there would alarm on everything at once. So none is made below a certain ratio.
+    """
+    sweep = Sweep.of_masses(lessons.scores, *lessons.shares)
+    best = int((sweep.tp - LEAST_RATIO * sweep.fp).argmax())
+    floor = sweep.scores[min(best, len(sweep.scores) - 1)] + 1
+    return np.asarray(np.maximum(likely_thresholds(lessons, lessons.scores, passes)[0][::2], floor))
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Stopping:
     lessons: Lessons
     scores: list[Array]
     """After each stage but the last, which is the full ranking."""
+    trial: Lessons
+    """The cases on which a plan is judged."""
+    trial_scores: list[Array]
     prices: Array
     """Of each stage."""
     passes: Passes
 
     @cached_property
     def _thresholds(self) -> Array:
-        return likely_thresholds(self.lessons, self.lessons.scores, self.passes)[0][::2]
+        return planning_thresholds(self.lessons, self.passes)
 
     @cached_property
     def _regrets(self) -> tuple[Array, Array]:
@@ -76,61 +91,89 @@ class Stopping:
         less = (np.ravel(scores - self._thresholds[:, None]) for scores in self.scores)
         return [np.unique(own, return_inverse=True) for own in less]
 
-    def plan(self, worth: float, most_stages: int | None = None) -> Plan:
-        """For a price per unit of detection, by backward induction."""
-        clearing, alarming = (worth * side for side in self._regrets)
-        traffic = np.tile(self.lessons.traffic, len(self._thresholds))
+    @cached_property
+    def _offsets(self) -> list[int]:
+        """For each stage, were it the last: what to add to its score."""
+        clearing, alarming = self._regrets
+        offsets = []
+        for positions, place in self._positions:
+            cut = int(running_total(np.bincount(place, clearing - alarming)).argmin())
+            offsets.append(-1 - int(positions[cut - 1]) if cut else -int(positions[0]))
+        return offsets
+
+    def plans(
+        self, worth: float, cautions: Sequence[float], most_stages: int | None = None
+    ) -> list[Plan]:
+        """For a price per unit of detection: one for each width that is added to its stops."""
         last = len(self.scores) if most_stages is None else min(most_stages - 1, len(self.scores))
-        ahead = np.zeros(len(traffic))
-        windows: list[tuple[int, int]] = []
-        for stage in reversed(range(min(last + 1, len(self.scores)))):
-            place = self._positions[stage][1]
-            going = np.full(len(ahead), 1e6 * worth)
-            if stage < last:
-                going = ahead + traffic * self.prices[stage + 1]
-            low, high = _window(place, clearing, going, alarming)
-            ahead = np.select([place < low, place >= high], [clearing, alarming], going)
-            windows.insert(0, (low, high))
-        margins = [self._margins(stage, *window) for stage, window in enumerate(windows)]
-        still = np.ones(len(traffic), bool)
-        for stage, (low, high) in enumerate(windows[:last]):
-            place = self._positions[stage][1]
-            goes_on = still & (place >= low) & (place < high)
-            if traffic[goes_on].sum() <= SELDOM * traffic.sum():
-                return self.plan(worth, stage + 1)
-            if traffic[still & ~goes_on].sum() <= IDLE * traffic[still].sum():
-                margins[stage] = (OPEN, OPEN)
-            else:
-                still = goes_on
-        return self._judged(margins, last)
+        margins = np.array(self._best_margins(worth, last), np.int64).reshape(last, 2)
+        wider = (np.minimum(OPEN, margins + round(nats * self.lessons.nat)) for nats in cautions)
+        return [self._judged(self._trimmed(own.tolist())) for own in wider]
 
-    def _margins(self, stage: int, low: int, high: int) -> tuple[int, int]:
-        """As wide as the window allows, so that what is settled has its limit on the threshold."""
-        positions = self._positions[stage][0]
-        below = int(positions[high]) if high < len(positions) else OPEN
-        above = -1 - int(positions[low - 1]) if low else OPEN
-        return below, above
-
-    def _judged(self, margins: list[tuple[int, int]], last: int) -> Plan:
-        """Ties and a moved threshold can undo a plan, so it is tried as the rule would run."""
-        scores = self.lessons.scores
-        offset = None
+    def _best_margins(self, worth: float, last: int) -> list[tuple[int, int]]:
+        """By backward induction, from the stage `last`."""
+        clearing, alarming = (worth * side for side in self._regrets)
+        ahead = np.zeros(len(clearing))
         if last < len(self.scores):
-            below, above = margins.pop()
-            offset = above if above < OPEN else -below if below < OPEN else 0
-            scores = self.scores[last] + offset
+            positions, place = self._positions[last]
+            ahead = np.where(positions[place] + self._offsets[last] < 0, clearing, alarming)
+        margins = []
+        for stage in reversed(range(last)):
+            positions, place = self._positions[stage]
+            going = ahead + self._traffic * self.prices[stage + 1]
+            low, high = _window(place, clearing, going, alarming)
+            ahead = np.where(place < low, clearing, np.where(place < high, going, alarming))
+            # As wide as the window allows, so that what is settled has its limit on the threshold.
+            below = int(positions[high]) if high < len(positions) else OPEN
+            above = -1 - int(positions[low - 1]) if low else OPEN
+            margins.append((below, above))
+        return margins[::-1]
+
+    @cached_property
+    def _traffic(self) -> Array:
+        return np.tile(self.lessons.traffic, len(self._thresholds))
+
+    def _trimmed(self, margins: list[tuple[int, int]]) -> list[tuple[int, int]]:
+        """Without the stages that hardly a case reaches, or the stops that hardly one takes."""
+        still = np.arange(len(self._traffic))
+        trimmed = []
+        for (below, above), (positions, place) in zip(margins, self._positions, strict=False):
+            own = positions[place[still]]
+            goes_on = still[(own + above >= 0) & (own < below)]
+            going = self._traffic[goes_on].sum()
+            if going <= SELDOM * len(self._thresholds):
+                break
+            if going >= (1 - IDLE) * self._traffic[still].sum():
+                trimmed.append((OPEN, OPEN))
+            else:
+                trimmed.append((below, above))
+                still = goes_on
+        return trimmed
+
+    def without_stops(self) -> Plan:
+        return self._judged([(OPEN, OPEN)] * len(self.scores))
+
+    def _judged(self, margins: list[tuple[int, int]]) -> Plan:
+        """Ties and a moved threshold can undo a plan, so it is tried as the rule would run."""
+        scores = self.trial.scores
+        offset = None
+        if len(margins) < len(self.scores):
+            offset = self._offsets[len(margins)]
+            scores = self.trial_scores[len(margins)] + offset
         low = np.full(len(scores), FLOOR)
         high = -low
         limits = []
-        for own, (below, above) in zip(self.scores, margins, strict=False):
-            low, high = np.clip([own - below, own + above], low, high)
+        for own, (below, above) in zip(self.trial_scores, margins, strict=False):
+            low, high = (
+                np.minimum(np.maximum(end, low), high) for end in (own - below, own + above)
+            )
             limits.append((low, high))
         scores = np.clip(scores, low, high)
-        thresholds, detection = likely_thresholds(self.lessons, scores, self.passes)
+        thresholds, detection = likely_thresholds(self.trial, scores, self.passes)
         prices = np.full(TRIED, self.prices[0])
         for (low, high), price in zip(limits, self.prices[1:], strict=False):
             goes_on = (low < thresholds[:, None]) & (high >= thresholds[:, None])
-            prices += price * (goes_on @ self.lessons.traffic)
+            prices += price * (goes_on @ self.trial.traffic)
         return Plan(
             margins=margins,
             offset=offset,
