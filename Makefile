@@ -32,6 +32,7 @@ bench: $(VENV)/installed-bench
 accuracy: $(VENV)/installed-bench
 	$(BIN)/python benchmarks/accuracy.py
 	$(BIN)/python benchmarks/shipped.py
+	$(BIN)/python benchmarks/cascades.py
 	$(BIN)/python benchmarks/guarantee.py
 	$(BIN)/python benchmarks/few_labels.py
 	$(BIN)/python benchmarks/uneven_labels.py

@@ -13,6 +13,7 @@ from tests.worlds import verdict_table
 ROOT = Path(__file__).parents[2]
 SMALLEST = {
     "accuracy.py": ("--peers single counts logistic forest", "| **mean** |"),
+    "cascades.py": ("--repeats 1", "| made_up |"),
     "few_labels.py": ("--trials 2", "| 4 verdicts | cv |"),
     "fitting.py": ("--rows 2000", "| 2,000 rows of 20 verdicts |"),
     "guarantee.py": ("--trials 1", "`tpr_lower` false"),
@@ -28,7 +29,8 @@ SMALLEST = {
 def test_a_benchmark_prints_its_table(script, tmp_path):
     arguments, expected = SMALLEST[script]
     (tmp_path / "tables").mkdir()
-    pl.DataFrame(verdict_table(1500, detectors=3)).write_csv(tmp_path / "tables/made_up.csv")
+    size = (2000, 7) if script == "cascades.py" else (1500, 3)
+    pl.DataFrame(verdict_table(*size)).write_csv(tmp_path / "tables/made_up.csv")
     done = subprocess.run(
         [sys.executable, ROOT / "benchmarks" / script, *arguments.split()],
         cwd=tmp_path,

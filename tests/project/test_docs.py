@@ -7,6 +7,7 @@ shown under it must appear in its output, digit for digit and in order. `...` st
 
 import re
 import shlex
+import shutil
 import warnings
 from pathlib import Path
 
@@ -48,7 +49,11 @@ def test_a_wrong_digit_or_order_is_noticed(shown):
 
 
 @pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
-def test_the_examples_run(page, cli):
+def test_the_examples_run(page, cli, request):
+    if page.name == "judges.md":
+        data = request.getfixturevalue("data")
+        shutil.copy(data / "tables/relevance_llms_priced.csv", "judges.csv")
+        shutil.copy(data / "extras/relevance_llms_priced.prices.json", "prices.json")
     cli("demo", "--save", "biopsies.csv")
     # scikit-learn turns an error in a scorer into this warning.
     warnings.filterwarnings("error", "Scoring failed")

@@ -40,7 +40,7 @@ from rocfuse.scorers.stand_ins import trial_stand_ins
 
 MOST_DETECTORS = 100
 MOST_LOST = 0.01  # of all positives, as the fitting rows foresee it
-MOST_LOST_SHARE = 0.07  # of the full rule's detection
+MOST_LOST_SHARE = 0.1  # of the full rule's detection
 STAGE_TOLL = 0.01  # of the price: a shorter plan is easier to read, to run and to trust
 PRICE_MARGIN = 0.97
 
