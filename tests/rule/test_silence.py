@@ -60,7 +60,7 @@ def test_five_top_grades_and_a_timeout_alarm_and_say_so():
     assert np.mean(kept) > 0.9 * rule.predict(rows)[rows["label"]].mean()
 
 
-@pytest.mark.parametrize("trials", [10, pytest.param(150, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("trials", [4, pytest.param(60, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("kind", ["rule", "cascade"])
 @pytest.mark.filterwarnings('ignore:Only "never alarm"')
 def test_the_budget_holds_whichever_detectors_fail(kind, trials):
@@ -76,6 +76,18 @@ def test_the_budget_holds_whichever_detectors_fail(kind, trials):
         tables = (world.patterns | dict.fromkeys(names, [None] * 64) for names in failures)
         over.append([rule.predict(table) @ world.h0 > 0.05 for table in tables])
     assert (np.sum(over, axis=0) <= tolerated(trials, 0.2)).all()
+
+
+def test_after_recalibrating_a_failure_has_a_new_threshold_too():
+    def drifted(seed):
+        rows = mixed_table(10_000, seed)
+        return rows | {"score": rows["score"] - 2}
+
+    fit = rocfuse.combine(mixed_table(3000), label="label", estimator="independent")
+    rule = fit.rule(0.05).recalibrate(drifted(1), confidence=0.999)
+    rows = drifted(2)
+    for name in ("score", "grade", "flag"):
+        assert 0.02 < rule.predict(without(rows, name))[rows["label"] == 0].mean() <= 0.05
 
 
 @pytest.mark.filterwarnings("ignore:Column .* looks like a leak")

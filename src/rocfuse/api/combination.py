@@ -17,7 +17,6 @@ from rocfuse.api.rule import Rule, record_of
 from rocfuse.api.selection import Selection
 from rocfuse.certificate.aim import Aim
 from rocfuse.certificate.aims import aim_from
-from rocfuse.certificate.budget import Budget
 from rocfuse.common.arrays import Array
 from rocfuse.common.documents import PathLike
 from rocfuse.common.errors import RocfuseError, check_share, check_whole, option, warn
@@ -25,7 +24,6 @@ from rocfuse.counts.roles import CHANCE
 from rocfuse.encoding.detector import report
 from rocfuse.encoding.encoding import Encoding
 from rocfuse.fitting.best_rule import best_cut, best_rule
-from rocfuse.fitting.carrying_on import carrying_on
 from rocfuse.fitting.fitted import Fit
 from rocfuse.fitting.overview import overview
 from rocfuse.fitting.shortening import beside_full, compacted, shortened
@@ -183,7 +181,7 @@ class Combination:
             max_alarm_rate=max_alarm_rate,
         ).at(self._sides.prevalence)
         record = self._record(aim, confidence, randomize, compact, max_terms)
-        return Rule(carrying_on(record, self._sides).with_volume(daily_volume))
+        return Rule(self._sides.with_failures(record).with_volume(daily_volume))
 
     def cascade(
         self,
@@ -215,18 +213,19 @@ class Combination:
         >>> outcome.alarm, outcome.called, outcome.price
         (False, ['Y1'], 1.0)
         """
-        from rocfuse.fitting.cascading import Terms, cascade_rule
+        from rocfuse.fitting.cascading import CascadeBudget, Terms, cascade_rule
 
-        aim = Budget(max_fpr=check_share("max_fpr", max_fpr, ends=False), prevalence=prevalence)
+        aim = CascadeBudget(
+            max_fpr=check_share("max_fpr", max_fpr, ends=False), prevalence=prevalence
+        )
         terms = Terms(
             budget=aim.budget,
             confidence=confidence,
-            prices=prices_in_order(prices, self.encoding.names, free=True),
+            prices=prices_in_order(prices, self.encoding.names, self._sides.columns, free=True),
             max_price=None if max_price is None else check_price(option("max_price"), max_price),
             prevalence=aim.prevalence_or(self._sides.prevalence),
         )
-        record = cascade_rule(self._fit, aim, terms)
-        return Rule(carrying_on(record, self._sides).with_volume(daily_volume))
+        return Rule(cascade_rule(self._fit, aim, terms).with_volume(daily_volume))
 
     def _record(
         self,

@@ -99,12 +99,14 @@ def combine(
         if isinstance(table, Counts):
             roles["positive"] = positive
             sides = splitter.of_counts(choose_counted(unwrapped(table), detectors, exclude, roles))
+            columns = table.detectors
         elif label is None:
             raise RocfuseError(f"Say which column holds the truth, with {option('label')}.")
         else:
             source, labelling = labelled(table, Labelling(), positive, **roles)
             sides = splitter.of_table(choose(source, labelling, detectors, exclude))
-        sides = replace(sides, plan_fpr=budget, plan_confidence=confidence)
+            columns = source.columns
+        sides = replace(sides, plan_fpr=budget, plan_confidence=confidence, columns=tuple(columns))
         warn_of_leaks(sides.fitting)
         fit = Fit.of(sides, estimator)
         fit.warn_of_uneven_labels()

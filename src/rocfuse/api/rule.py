@@ -160,7 +160,7 @@ class Rule:
     def next_detector(self, rows: Any) -> Array:
         """For each of the `rows`, the detector to call next; None once `predict` can judge it.
 
-        An empty cell, or an absent column, has not been called. Write "failed" where a call failed.
+        An empty cell, or an absent column, has not been called. Mark a failed call "no answer".
         """
         decision = self._record.decision
         batches = next_calls(decision, rows_for(rows, self.detectors))
@@ -333,14 +333,12 @@ class Rule:
 
     def explain(self, row: Any) -> Explanation:
         """Which detectors pushed one `row` towards an alarm: a dict, or a table of one row."""
-        if isinstance(row, Mapping) and self._record.pricing:  # a cascade need not call them all
-            table = rows_for(row, self.detectors)
-            row = {name: None for name in self.detectors if not table.has(name)} | dict(row)
         reader = LevelReader(rows_for(row, self.detectors), self._record.decision.ranking)
         (batch, levels), *more = reader.batches()
         if batch.rows != 1 or more:
             raise RocfuseError("explain takes a single row. Pass a dict, or a table of one row.")
-        values = [as_text(batch.cells(column))[0] or "missing" for column in reader.columns]
+        cells = {name: as_text(batch.cells(own))[0] for name, own in reader.spelling.items()}
+        values = [cells.get(name) or "missing" for name in self.detectors]
         return explain(self._record, np.concatenate(levels), values)
 
     def plot(self, ax: Axes | None = None) -> Axes:

@@ -38,7 +38,11 @@ class Selection:
         self._refit = refit
         self._priced = prices is not None
         self.max_fpr = check_share("max_fpr", max_fpr)
-        costs = None if prices is None else prices_in_order(prices, sides.fitting.encoding.names)
+        costs = (
+            None
+            if prices is None
+            else prices_in_order(prices, sides.fitting.encoding.names, sides.columns)
+        )
         counts = sides.resamplable()
         shipped = likely_detection(sides, self.max_fpr, counts.totals[0])
         found = select(counts, self.max_fpr, costs, sides.seed, shipped)

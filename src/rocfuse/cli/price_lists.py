@@ -1,6 +1,7 @@
 """Prices as the command takes them: inline, or in a file."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from rocfuse.reading.sources import as_table
 
 
 def read_prices(text: str) -> dict[str, float]:
-    if "=" in text:
+    if "=" in text and not os.path.isfile(text):
         return _once(list(map(_inline, split_names(text))))
     if not Path(text).is_file():
         raise RocfuseError(

@@ -16,6 +16,7 @@ from rocfuse.common.errors import RocfuseError, option, warn
 from rocfuse.common.wording import counted, listed, number, quoted
 from rocfuse.encoding.column import VERDICT_WORDS, Column
 
+NO_ANSWER = "no answer"  # marks a call that gave none, where an empty cell means no call
 FEW_LEVELS = 16  # with more distinct numbers than this, a detector is a score
 
 Strangers: TypeAlias = Counter[float | str | None]
@@ -142,7 +143,7 @@ class Detector:
         if not self.has_missing and (empty := int(column.missing().sum())):
             found[None] = empty
         for word, rows in column.word_counts().items():
-            if word not in self.word_levels:
+            if word not in self.word_levels and (word != NO_ANSWER or not self.has_missing):
                 found[column.spellings.get(word, word)] = rows
         if self.bins is None:
             found.update(self._strange_numbers(column.numbers))

@@ -41,7 +41,8 @@ class TooLargeError(RocfuseError):
     def __init__(self, size: str) -> None:
         super().__init__(
             f"This rule is too large for SQL: {size}. Make it again with compact=True, or with "
-            "rocfuse fit --compact: those rules always export."
+            "rocfuse fit --compact: those rules always export. A cascade has no compact form: "
+            "export it to Python, or fit it with the estimator 'independent'."
         )
 
 

@@ -10,13 +10,15 @@ import numpy as np
 
 from rocfuse.certificate.aim import Aim
 from rocfuse.certificate.bounds import allowed_errors
+from rocfuse.certificate.budget import Budget
 from rocfuse.common.arrays import Array, seeded
 from rocfuse.common.errors import RocfuseError, check_share, option, warn
-from rocfuse.common.wording import amount, counted, quoted
+from rocfuse.common.wording import amount, counted, percent, quoted
 from rocfuse.counts.patterns import PatternCounts
-from rocfuse.estimators.cascade.drafting import drafts
+from rocfuse.estimators.cascade.drafting import Lead, drafts
 from rocfuse.estimators.cascade.imitation import best_order, imitator
 from rocfuse.estimators.cascade.stopping import (
+    FEW_POSITIVES,
     Passes,
     Plan,
     likely_thresholds,
@@ -43,6 +45,16 @@ MOST_LOST = 0.01  # of all positives, as the fitting rows foresee it
 MOST_LOST_SHARE = 0.1  # of the full rule's detection
 STAGE_TOLL = 0.01  # of the price: a shorter plan is easier to read, to run and to trust
 PRICE_MARGIN = 0.97
+
+
+class CascadeBudget(Budget):
+    def why_useless(self, fpr: float, tpr: float, randomized: bool) -> str | None:
+        if fpr != 0 or tpr != 0:
+            return None
+        return (
+            f'Only "never alarm" fits a budget of {percent(self.max_fpr)} on these rows. Raise '
+            f"{option('max_fpr')}, or any {option('max_price')}."
+        )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -87,7 +99,8 @@ def cascade_rule(full: Fit, aim: Aim, terms: Terms) -> Record:
         estimate=Staged(cascade.scorer, method, folded, cascade),
     )
     cut = staged.cut(aim, terms.confidence, randomize=False)
-    decision = Decision.at(cascade, cut)
+    record = full.sides.with_failures(staged.written(Decision.at(cascade, cut), "", aim, cut))
+    decision = record.decision
     unseen = full.sides.scored(decision.ranking)
     pricing = Pricing.of(
         decision.ranking,
@@ -104,11 +117,16 @@ def cascade_rule(full: Fit, aim: Aim, terms: Terms) -> Record:
     pricing = replace(
         pricing,
         full=Offer(detectors=tuple(names), price=float(terms.prices.sum()), tpr=full_cut.tpr),
-        subset=_best_subset(full, aim, terms, pricing.mean_price),
+        subset=_best_subset(full, aim, terms, max(pricing.mean_price, terms.max_price or 0)),
         frontier=_frontier(plans),
     )
-    record = staged.written(decision, plan_text(decision, pricing), aim, cut)
-    return replace(record, pricing=pricing)
+    notes = record.notes
+    if 0 < (positives := full.fitting.totals[1]) < FEW_POSITIVES:
+        notes += (
+            f"With only {counted(positives, 'fitting positive')} to plan by, the cascade may miss "
+            "several points more than the full rule.",
+        )
+    return replace(record, text=plan_text(decision, pricing), pricing=pricing, notes=notes)
 
 
 def _check(terms: Terms, names: list[str]) -> None:
@@ -149,11 +167,18 @@ def _designed(full: Fit, terms: Terms, passes: Passes) -> tuple[Cascade, list[Pl
     teacher = planned_order(full, terms.budget, terms.confidence)
     lessons = lessons_of(full, teacher, terms.prevalence)
     rng = seeded(full.sides.seed, "cascade")
+    leads: list[Lead] = [None]
+    if terms.max_price is not None:
+        leads = [(terms.max_price, True), (terms.max_price, False)]
+        if terms.max_price >= np.median(terms.prices):
+            leads[0] = None
     with careful_threads():
-        found = drafts(lessons, terms.prices, passes, terms.max_price, rng)
-    plan = _chosen(found.plans, found.detection, terms.max_price)
-    scorers = [*found.scorers, teacher.estimate.scorer]
-    return _cascade(plan, found.calls, scorers, full.fitting, terms.prices), found.plans
+        found = [drafts(lessons, terms.prices, passes, lead, rng) for lead in leads]
+    plans = [plan for each in found for plan in each.plans]
+    plan = _chosen(plans, found[0].detection, terms.max_price)
+    own = next(each for each in found if plan in each.plans)
+    scorers = [*own.scorers, teacher.estimate.scorer]
+    return _cascade(plan, own.calls, scorers, full.fitting, terms.prices), plans
 
 
 def _cascade(

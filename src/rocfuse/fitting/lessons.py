@@ -12,6 +12,7 @@ from rocfuse.encoding.keys import distinct
 from rocfuse.estimators.auto.samples import Sample
 from rocfuse.estimators.cascade.imitation import Lessons
 from rocfuse.fitting.fitted import Fit
+from rocfuse.rule.carrying_on import seldom_missing
 
 MOST_ENTRIES = 12_000
 COMMON = 5  # cases of a pattern, which then has one score in all folds, as it has in the rule
@@ -42,6 +43,7 @@ def lessons_of(full: Fit, teacher: Fit, prevalence: float) -> Lessons:
         nat=scale / slope,
         shares=shares,
         traffic=np.array([1 - prevalence, prevalence]) @ shares,
+        fallible=seldom_missing(counts.encoding, full.fitting.level_totals()),
     )
 
 

@@ -18,6 +18,8 @@ from rocfuse.counts.split import draw, independent_totals, one_case_per_group
 from rocfuse.encoding.detector import check_bins_fit
 from rocfuse.fitting.large import Rest
 from rocfuse.ingest.unlabelled import Unlabelled
+from rocfuse.rule.carrying_on import carrying_on
+from rocfuse.rule.record import Record
 from rocfuse.scorers.ranking import Ranking
 from rocfuse.scorers.scored import Scored, level_counts, level_sums
 
@@ -50,6 +52,14 @@ class Sides:
     """Where coins held cases out: a negative's chance of that, and a positive's."""
     unlabelled: Unlabelled | None = None
     """Of the table that the evidence comes from."""
+    columns: tuple[str, ...] = ()
+    """All that the table had, detectors or not."""
+
+    def with_failures(self, record: Record) -> Record:
+        """With a threshold for when a detector fails."""
+        if isinstance(self.held, PatternCounts):
+            return carrying_on(record, self.held, self.exact, unseen=True)
+        return carrying_on(record, self.exact, self.exact, unseen=False)
 
     @property
     def uneven(self) -> bool:

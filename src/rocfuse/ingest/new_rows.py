@@ -22,7 +22,7 @@ from rocfuse.ingest.labels import LabelledRows, Labels, chance_by_class, labelle
 from rocfuse.reading.cells import read_values
 from rocfuse.reading.engines import EngineTable
 from rocfuse.reading.table import Batch, Table, TooManyPatternsError
-from rocfuse.scorers.ranking import Ranking
+from rocfuse.scorers.ranking import Ranking, with_gaps
 from rocfuse.scorers.scored import Calls, Scored, level_sums, unseen_in
 
 SCORE = "__rocfuse_score__"
@@ -42,7 +42,11 @@ class LevelReader:
         self._table = table
         self._ranking = ranking
         self._strict = strict
-        self.columns = table.find(encoding.names, "detector column")
+        # A cascade's log may lack the column of a detector that it never had to call.
+        later = {name for n, name in enumerate(encoding.names) if ranking.stage_of[n]}
+        present = [name for name in encoding.names if name not in later or table.has(name)]
+        self.columns = table.find(present, "detector column")
+        self.spelling = dict(zip(present, self.columns, strict=True))
         self.unseen: Unseen = {name: Counter() for name in encoding.names}
 
     def batches(self, also: Sequence[str] = ()) -> Iterator[tuple[Batch, list[Array]]]:
@@ -62,7 +66,10 @@ class LevelReader:
 
         def encode(index: int) -> Array:
             detector = encoding.detectors[index]
-            column = read_values(batch, self.columns[index])
+            if detector.name in self.spelling:
+                column = read_values(batch, self.spelling[detector.name])
+            else:
+                column = Column(np.full(batch.rows, np.nan))
             if staged:
                 kept[index] = column
             else:
@@ -79,6 +86,8 @@ class LevelReader:
                 needed = (reached >= self._ranking.stage_of[index]).astype(np.int64)
                 repeats = needed if batch.repeats is None else needed * batch.repeats
                 detector = encoding.detectors[index]
+                if detector.name not in self.spelling and needed.any():
+                    self._table.find([detector.name], "detector column")  # refuses
                 self.unseen[detector.name] += detector.strangers(column, repeats)
         return levels
 
@@ -129,6 +138,28 @@ def score_unlabelled(
         roles["time"] = labelling.columns["time"]
     own = located(table, Labelling.of(labelling.label, labelling.positive, **roles))
     return _scored(table, own, ranking, partial(Labels, own, lacking=True))
+
+
+def sampled_cases(
+    table: Table, labelling: Labelling, ranking: Ranking, totals: tuple[int, int]
+) -> PatternCounts:
+    """Up to about `SAMPLED` of each class, with their levels. `totals` are the table's."""
+    labelling = located(table, labelling)
+    reader = LevelReader(table, ranking)
+    encoding = with_gaps(ranking.encoding)
+    shares = [min(1, SAMPLED / max(total, 1)) for total in totals]
+    if labelling.has("count") or labelling.has("group"):  # a row is then no independent case
+        shares = [1, 1]
+    chance = (
+        chance_by_class(labelling, shares) if labelling.label else lambda _: np.array(shares[:1])
+    )
+    names = [*reader.columns, *labelling.roles().values()]
+    parts = []
+    for batch in table.sampled(names, labelling.label, chance, seed=0):
+        rows = Labels(labelling).rows(batch)
+        observed = [*zip(encoding, reader.levels(rows.batch), strict=True)]
+        parts.append(tally(observed + observed_tags(rows, labelling), rows.positive, rows.cases))
+    return untagged(accumulate(parts))
 
 
 def _scored(table: Table, labelling: Labelling, ranking: Ranking, labels: NewLabels) -> Scored:

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -12,12 +12,16 @@ from rocfuse.common.wording import listed, quoted
 from rocfuse.reading.frames import MemoryTable
 
 
-def prices_in_order(prices: Mapping[str, float], names: list[str], *, free: bool = False) -> Array:
-    """With `free`, a detector without a price costs nothing."""
+def prices_in_order(
+    prices: Mapping[str, float], names: list[str], columns: Sequence[str], *, free: bool = False
+) -> Array:
+    """With `free`, a detector without a price costs nothing. Other `columns` may have one."""
     if not hasattr(prices, "items"):
         raise RocfuseError(f"{option('prices')} maps each detector's name to its price.")
     given = dict(prices.items())
-    found = MemoryTable({name: [] for name in names}).find(list(map(str, given)), "detector")
+    found = MemoryTable({name: [] for name in (*names, *columns)}).find(
+        list(map(str, given)), "detector"
+    )
     by_name = dict(zip(found, given.values(), strict=True))
     if not free and (absent := [name for name in names if name not in by_name]):
         raise RocfuseError(
@@ -27,7 +31,11 @@ def prices_in_order(prices: Mapping[str, float], names: list[str], *, free: bool
 
 
 def check_price(what: str, price: object) -> float:
-    if not isinstance(price, numbers.Real) or not 0 <= float(price) < math.inf:
+    if (
+        isinstance(price, bool)
+        or not isinstance(price, numbers.Real)
+        or not 0 <= float(price) < math.inf
+    ):
         raise RocfuseError(
             f"{what} is {quoted(price)}. A price must be a finite number, 0 or more."
         )

@@ -27,6 +27,7 @@ from rocfuse.ingest.labels import check_both_classes
 from rocfuse.ingest.new_rows import check_groups_known
 from rocfuse.monitoring.drift import only_called
 from rocfuse.monitoring.new_evidence import NewRows
+from rocfuse.rule.carrying_on import carrying_on
 from rocfuse.rule.decision import Decision
 from rocfuse.rule.pricing import Pricing, plan_text
 from rocfuse.rule.profile import Profile
@@ -99,6 +100,10 @@ def recalibrated(new: NewRows, confidence: float | None, randomize: bool | None)
     if notes == record.passing_over:
         notes += _check_labels(new, decision)
     record = replace(record, decision=decision, aim=aim, profile=_profile(new, decision))
+    record = replace(record, certificate=cut.certificate)
+    if ranking.carries_on:
+        cases = new.cases()
+        record = carrying_on(record, cases, cases, unseen=True)
     if record.pricing is None:
         record = replace(record, text=logic_text(decision) or threshold_text(decision))
     else:

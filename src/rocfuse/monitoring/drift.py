@@ -40,10 +40,12 @@ def findings(record: Record, scored: Scored, alarm_rate: float) -> Iterator[str]
         assert scored.calls is not None
         needed = scored.calls.needing(record.decision.ranking.stage_of[index])
         gaps = scored.calls.unanswered[index]
+        name = quoted(encoding.names[index])
         usual = _gaps(encoding.detectors[index], profile.levels[index])
         if needed >= ENOUGH_CALLS and gaps > 0.99 * needed and usual < 0.5:
-            name = quoted(encoding.names[index])
             yield f"Detector {name} has gone silent: it gives no answers where it is needed."
+        elif _stuck(encoding.detectors[index], scored.levels[index], profile.levels[index]):
+            yield f"Detector {name} has gone silent: it is stuck on one value."
     yield from (describe(name, strangers) for name, strangers in scored.unseen.items() if strangers)
 
 
@@ -61,6 +63,11 @@ def only_called(record: Record, scored: Scored) -> list[int]:
         if spared > 0 and gaps / spared > usual + max(0.02, (1 - usual) / 4):
             found.append(index)
     return found
+
+
+def _stuck(detector: Detector, now: Array, then: Array) -> bool:
+    now, then = (both[:, : detector.missing_level].sum(axis=0) for both in (now, then))
+    return bool(now.max() == now.sum() >= 5 * ENOUGH_CALLS and then.max() < then.sum() / 2)
 
 
 def _gaps(detector: Detector, both: Array) -> float:

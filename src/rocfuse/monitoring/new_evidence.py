@@ -24,7 +24,13 @@ from rocfuse.counts.split import independent_totals
 from rocfuse.ingest import sheets
 from rocfuse.ingest.counting import Counted, located
 from rocfuse.ingest.labels import labelled
-from rocfuse.ingest.new_rows import same_rows, score_new, score_table, score_unlabelled
+from rocfuse.ingest.new_rows import (
+    same_rows,
+    sampled_cases,
+    score_new,
+    score_table,
+    score_unlabelled,
+)
 from rocfuse.ingest.unlabelled import labels_follow_alarms
 from rocfuse.reading.sources import rows_for
 from rocfuse.reading.table import Table
@@ -45,6 +51,8 @@ class NewRows:
     """With chances of a label: the others."""
     under: Callable[[Record], NewRows]
     """Reads them again, for another rule."""
+    cases: Callable[[], PatternCounts]
+    """Some of them with their levels: the labelled ones, if there are any."""
     grouped: bool = False
     """Whether these rows, or the rule's first, came in groups."""
 
@@ -55,7 +63,8 @@ class NewRows:
         under = partial(cls.read, rows=rows, rest=rest, **roles)
         if isinstance(rows, Counted):
             scored = score_new(rows, ranking, record.labelling, rest=rest, **roles)
-            return cls(record=record, every=scored, known=scored, under=under)
+            cases = partial(rows.beside, ranking.encoding.names, record.labelling)
+            return cls(record=record, every=scored, known=scored, under=under, cases=cases)
         names = ranking.encoding.names
         table, labelling = labelled(rows, record.labelling, detectors=names, **roles)
         if rest is not None:
@@ -73,10 +82,14 @@ class NewRows:
             if rest is None and len(every.counts):
                 sheets.check_filled_in(table, labelling, known.unlabelled)
             left_out = score_unlabelled(table, labelling, ranking).counts
+        if known is None or not len(known.counts):
+            known = None
+        sampled = labelling if known else labelling.without_labels()
         return cls(
             record=record,
             every=every,
-            known=known if known is not None and len(known.counts) else None,
+            known=known,
+            cases=partial(sampled_cases, table, sampled, ranking, (known or every).counts.totals),
             left_out=left_out,
             under=under,
             grouped=labelling.has("group") or record.labelling.has("group"),

@@ -41,7 +41,7 @@ class Pricing:
     """The kind of rows on which those were measured."""
     full: Offer | None = None
     subset: Offer | None = None
-    """The best that was found at no more than the mean price."""
+    """The best that was found at no more than the mean price, or than the one asked for."""
     frontier: tuple[tuple[float, float], ...] = ()
     """Other cascades' mean price and detection, as the fitting rows foresee them."""
 
@@ -68,7 +68,7 @@ class Pricing:
         )
         if self.subset is not None:
             text += (
-                f" The best fixed subset found at no more than the cascade's price "
+                f" The best fixed subset found at such a price "
                 f"({listed(self.subset.detectors, 5)}) costs {amount(self.subset.price)} and "
                 f"detects {percent(self.subset.tpr)}."
             )

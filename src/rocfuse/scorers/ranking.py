@@ -144,7 +144,7 @@ class Ranking:
         return np.asarray(np.maximum(self._score_known(known) - lost, FLOOR))
 
     def without_credit(self) -> Ranking:
-        """For another threshold, at which no failure is known to leave room for more alarms."""
+        """For another threshold, until it is known how much room each failure leaves there."""
         if not self.carries_on or self.stand_ins is None:
             return self
         stand_ins = [

@@ -26,7 +26,11 @@ FOLDS = 3
 MANY_ENTRIES = 6000  # one fold of so many tells enough
 WORTHS = 32  # so many prices are tried for a unit of detection
 LENGTHS = (1, 2, 3, 5, 8, 12)  # and so many stages at most, besides all
+SUBSETS = 16  # shorter beginnings of the order are also tried whole, with no stops
 CAUTIONS = (0.3, 0.8, 1.8, 3.5, 7.0)  # nats by which to widen every stop
+
+Lead = tuple[float, bool] | None
+"""To begin the order with the best detectors within a price: it, and `best_order`'s `thrifty`."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -43,12 +47,12 @@ def drafts(
     lessons: Lessons,
     prices: Array,
     passes: Passes,
-    max_price: float | None,
+    lead: Lead,
     rng: np.random.Generator,
 ) -> Drafts:
     sides = [(lessons, lessons), *_folds(lessons, rng)]
     whole, *folds = (
-        _drafted(train, test, prices, passes, max_price)
+        _drafted(train, test, prices, passes, lead)
         for train, test in tracked(sides, "Planning the cascade", len(sides))
     )
     if not folds:
@@ -71,14 +75,12 @@ def _folds(lessons: Lessons, rng: np.random.Generator) -> list[tuple[Lessons, Le
     return [(lessons.part(cases - test), lessons.part(test)) for test in tests]
 
 
-def _drafted(
-    train: Lessons, test: Lessons, prices: Array, passes: Passes, max_price: float | None
-) -> Drafts:
+def _drafted(train: Lessons, test: Lessons, prices: Array, passes: Passes, lead: Lead) -> Drafts:
     threshold = float(np.median(planning_thresholds(train, passes)))
     order = best_order(train, threshold, prices)
-    if max_price is not None and prices[order[0]] > max_price:
-        first = best_order(train, threshold, prices, max_price)[0]
-        order = [first, *(index for index in order if index != first)]
+    if lead is not None:
+        first = best_order(train, threshold, prices, lead[0], thrifty=lead[1])
+        order = first + [index for index in order if index not in first]
     calls = in_stages(order, prices)
     called = [order[: sum(map(len, calls[:stage]))] for stage in range(1, len(calls))]
     scorers = [imitator(train, threshold, own) for own in called]
@@ -87,11 +89,12 @@ def _drafted(
         scores=list(map(train.scored_by, scorers, called)),
         trial=test,
         trial_scores=list(map(test.scored_by, scorers, called)),
+        trial_failures=list(map(test.failed, called)),
         prices=np.array([prices[list(own)].sum() for own in calls]),
         passes=passes,
     )
     worths = np.geomspace(prices[prices > 0].min() / 20, 5000 * prices.sum(), WORTHS).tolist()
-    plans = [stopping.without_stops()]
+    plans = [stopping.without_stops(length) for length in (*range(1, SUBSETS), len(prices))]
     for worth in worths:
         plans += stopping.plans(worth, (0, *CAUTIONS))
     for length in LENGTHS:

@@ -36,6 +36,8 @@ class Lessons:
     """Each entry's expected share of all negatives, and of all positives."""
     traffic: Array
     """Each entry's share of all cases."""
+    fallible: list[int]
+    """The detectors whose gaps are failures, after which a case goes on to the last stage."""
 
     @property
     def scores(self) -> Array:
@@ -60,6 +62,12 @@ class Lessons:
     def scored_by(self, scorer: Scorer, detectors: list[int]) -> Array:
         counts = self.only(detectors)
         return scorer.score(counts.keys, counts.encoding)
+
+    def failed(self, detectors: list[int]) -> Array:
+        gaps = np.zeros(len(self.counts), bool)
+        for index in set(detectors) & set(self.fallible):
+            gaps |= self.counts.levels[index] == self.counts.encoding.detectors[index].missing_level
+        return gaps
 
     def distances(self, threshold: float) -> Array:
         """In nats."""
@@ -142,6 +150,8 @@ def in_stages(order: list[int], prices: Array) -> list[tuple[int, ...]]:
 def imitator(lessons: Lessons, threshold: float, called: list[int]) -> Scorer:
     """A scorer on these detectors alone, on the full ranking's scale."""
     counts = lessons.only(called)
+    if max(counts.encoding.sizes) == 1:
+        return Scorer(lessons.scale, round(threshold))
     keys, pattern = distinct(counts.keys)
     cases = sum_by(pattern, counts.cases.sum(axis=0), len(keys))
     # The full ranking's own odds stand in for labels, and have none of their noise.

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -16,16 +17,17 @@ from rocfuse.scorers.ranking import FLOOR
 from rocfuse.scorers.stages import OPEN
 
 LEAST_REGRET = 0.03  # even on the threshold a changed verdict has a cost, since it may not fit
-SELDOM = 0.002  # of the cases: a stage that fewer reach is not worth having
+SELDOM = 0.002  # of the cases, and of the positives: a stage that fewer reach is not worth having
 IDLE = 0.03  # of the cases that reach it: a stage that settles fewer joins the next
 LEAST_RATIO = 0.15
+FEW_POSITIVES = 60
 TRIED = 5  # thresholds at which a plan's price is judged
 
 Passes = Callable[[Array], Array]
 """From false-alarm rates on the fitting cases, the chance that the certificate allows each."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Plan:
     margins: list[tuple[int, int]]
     """Below and above, for each stage that may go on. Both are `OPEN` if it always does."""
@@ -65,6 +67,7 @@ class Stopping:
     trial: Lessons
     """The cases on which a plan is judged."""
     trial_scores: list[Array]
+    trial_failures: list[Array]
     prices: Array
     """Of each stage."""
     passes: Passes
@@ -108,7 +111,17 @@ class Stopping:
         last = len(self.scores) if most_stages is None else min(most_stages - 1, len(self.scores))
         margins = np.array(self._best_margins(worth, last), np.int64).reshape(last, 2)
         wider = (np.minimum(OPEN, margins + round(nats * self.lessons.nat)) for nats in cautions)
-        return [self._judged(self._trimmed(own.tolist())) for own in wider]
+        plans = [self._judged(self._trimmed(own.tolist())) for own in wider]
+        return list(map(self._doubted, plans, cautions))
+
+    def _doubted(self, plan: Plan, caution: float) -> Plan:
+        """Among few positives, a stop that loses none may still lose about one in so many."""
+        positives = self.lessons.counts.totals[1]
+        if not 0 < positives < FEW_POSITIVES:
+            return plan
+        stops = sum(own != (OPEN, OPEN) for own in plan.margins) + (plan.offset is not None)
+        risk = stops * math.exp(-caution) / (positives + 1)
+        return replace(plan, detection=plan.detection * max(0, 1 - risk))
 
     def _best_margins(self, worth: float, last: int) -> list[tuple[int, int]]:
         """By backward induction, from the stage `last`."""
@@ -141,7 +154,8 @@ class Stopping:
             own = positions[place[still]]
             goes_on = still[(own + above >= 0) & (own < below)]
             going = self._traffic[goes_on].sum()
-            if going <= SELDOM * len(self._thresholds):
+            positives = self.lessons.shares[1, goes_on % len(self.lessons.traffic)].sum()
+            if max(going, positives) <= SELDOM * len(self._thresholds):
                 break
             if going >= (1 - IDLE) * self._traffic[still].sum():
                 trimmed.append((OPEN, OPEN))
@@ -150,10 +164,22 @@ class Stopping:
                 still = goes_on
         return trimmed
 
-    def without_stops(self) -> Plan:
-        return self._judged([(OPEN, OPEN)] * len(self.scores))
+    def without_stops(self, most_stages: int) -> Plan:
+        plan = self._judged([(OPEN, OPEN)] * min(most_stages - 1, len(self.scores)))
+        return self._doubted(plan, caution=0)
+
+    @cached_property
+    def _verdicts(self) -> dict[tuple[tuple[int, int], ...], Plan]:
+        return {}
 
     def _judged(self, margins: list[tuple[int, int]]) -> Plan:
+        """Many worths give the same margins."""
+        key = tuple(margins)
+        if key not in self._verdicts:
+            self._verdicts[key] = self._tried(margins)
+        return self._verdicts[key]
+
+    def _tried(self, margins: list[tuple[int, int]]) -> Plan:
         """Ties and a moved threshold can undo a plan, so it is tried as the rule would run."""
         scores = self.trial.scores
         offset = None
@@ -163,10 +189,10 @@ class Stopping:
         low = np.full(len(scores), FLOOR)
         high = -low
         limits = []
-        for own, (below, above) in zip(self.trial_scores, margins, strict=False):
-            low, high = (
-                np.minimum(np.maximum(end, low), high) for end in (own - below, own + above)
-            )
+        stages = zip(self.trial_scores, self.trial_failures, margins, strict=False)
+        for own, failed, (below, above) in stages:
+            ends = np.where(failed, low, own - below), np.where(failed, high, own + above)
+            low, high = (np.minimum(np.maximum(end, low), high) for end in ends)
             limits.append((low, high))
         scores = np.clip(scores, low, high)
         thresholds, detection = likely_thresholds(self.trial, scores, self.passes)

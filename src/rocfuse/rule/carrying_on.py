@@ -22,11 +22,12 @@ from rocfuse.certificate.bounds import allowed_errors
 from rocfuse.common.arrays import Array, seeded
 from rocfuse.counts.patterns import PatternCounts
 from rocfuse.counts.split import draw, one_case_per_group
-from rocfuse.fitting.sides import Sides
+from rocfuse.encoding.encoding import Encoding
 from rocfuse.rule.decision import Decision
 from rocfuse.rule.record import Record
 from rocfuse.rule.text import typical_level
 from rocfuse.scorers.ranking import FLOOR, Ranking, StandIn
+from rocfuse.scorers.scored import level_counts
 from rocfuse.scorers.stand_ins import STEPS_IN_A_NAT
 
 RARE = 0.02  # a detector with fewer gaps than this has failed when it gives one
@@ -36,34 +37,40 @@ CHEAP = 1000  # comparisons: a scorer that can be tried on many sets of failures
 MANY_SETS = 150
 
 
-def carrying_on(record: Record, sides: Sides) -> Record:
+def carrying_on(
+    record: Record, cases: PatternCounts, fitting: PatternCounts, *, unseen: bool
+) -> Record:
+    """`cases` set the thresholds, and `fitting` say what is typical."""
     decision = record.decision
     ranking = decision.ranking
-    if sides.known or not decision.steps or not ranking.scorer.has_ratios:
+    if not cases.totals[0] or not decision.steps or not ranking.scorer.has_ratios:
         return record
-    budget = record.aim.budget if record.aim else None
-    confidence = record.certificate.confidence if record.certificate else None
-    find = partial(_stand_ins, decision, sides, budget, confidence)
+    find = partial(_stand_ins, record, cases, fitting, unseen=unseen)
     hardy = replace(ranking, find_stand_ins=find, carries_on=True)
     return replace(record, decision=replace(decision, ranking=hardy))
 
 
-def _stand_ins(
-    decision: Decision, sides: Sides, budget: float | None, confidence: float | None
-) -> Sequence[StandIn] | None:
-    ranking = decision.ranking
-    unseen = isinstance(sides.held, PatternCounts)
-    cases = sides.held if isinstance(sides.held, PatternCounts) else sides.exact
-    cases = one_case_per_group(cases, sides.seed)
-    fitting = sides.exact.recoded(ranking.encoding)
-    totals = fitting.level_totals(fitting.mass)
-    typical = [typical_level(d, both[0]) for d, both in zip(ranking.encoding, totals, strict=True)]
-    trials = _Trials.of(decision, cases, typical, (budget, confidence), unseen=unseen)
-    covered = [
+def seldom_missing(encoding: Encoding, totals: list[Array]) -> list[int]:
+    """The detectors for which a gap is a failure, and not an ordinary answer."""
+    return [
         index
-        for index, detector in enumerate(ranking.encoding)
-        if not detector.has_missing or totals[index][:, -1].sum() < RARE * totals[index].sum()
+        for index, (detector, both) in enumerate(zip(encoding, totals, strict=True))
+        if not detector.has_missing or both[:, detector.missing_level].sum() < RARE * both.sum()
     ]
+
+
+def _stand_ins(
+    record: Record, cases: PatternCounts, fitting: PatternCounts, *, unseen: bool
+) -> Sequence[StandIn] | None:
+    ranking = record.decision.ranking
+    budget = record.aim.budget if record.aim else None
+    confidence = record.certificate.confidence if record.certificate else None
+    cases = one_case_per_group(cases, record.seed)
+    totals = level_counts(ranking.encoding, fitting)
+    pairs = zip(ranking.encoding, totals, strict=True)
+    typical = [typical_level(detector, both[0, :-1]) for detector, both in pairs]
+    trials = _Trials.of(record.decision, cases, typical, (budget, confidence), unseen=unseen)
+    covered = seldom_missing(ranking.encoding, totals)
     found = trials.stand_ins(covered)
     if not unseen:
         return found
