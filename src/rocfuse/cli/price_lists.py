@@ -8,7 +8,7 @@ from typing import Any
 from rocfuse.cli.shared import split_names
 from rocfuse.common.errors import RocfuseError
 from rocfuse.common.wording import printable, quoted
-from rocfuse.reading.cells import as_text, read_amounts
+from rocfuse.reading.cells import as_text, read_amounts, refuse_cell
 from rocfuse.reading.sources import as_table
 
 
@@ -47,10 +47,16 @@ def _from_json(path: str) -> dict[str, float]:
 
 def _from_table(path: str) -> dict[str, float]:
     table = as_table(path)
-    columns = table.find(["detector", "price"], "column, for the prices,")
+    if not (table.has("detector") and table.has("price")):
+        raise RocfuseError(f"{printable(path)} needs the columns 'detector' and 'price'.")
+    columns = table.find(["detector", "price"])
     pairs: list[tuple[str, float]] = []
     for batch in table.batches(columns):
-        names = (str(name).strip() for name in as_text(batch.cells(columns[0])))
+        names = [(name or "").strip() for name in as_text(batch.cells(columns[0]))]
+        if "" in names:
+            refuse_cell(
+                batch, columns[0], names.index(""), "Name the detector that has this price."
+            )
         pairs += zip(names, read_amounts(batch, columns[1], "price").tolist(), strict=True)
     return _once(pairs)
 

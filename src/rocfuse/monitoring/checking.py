@@ -10,7 +10,7 @@ from rocfuse.certificate.budget import limit_promise
 from rocfuse.common.errors import RocfuseError, check_share, option, warn
 from rocfuse.common.wording import amount, counted, percent, printable
 from rocfuse.monitoring.drift import BY_CHANCE, findings
-from rocfuse.monitoring.new_evidence import NewRows
+from rocfuse.monitoring.new_evidence import NOTABLE_OVERLAP, NewRows
 from rocfuse.rule.pricing import Pricing
 from rocfuse.rule.record import Record, per_row_text
 
@@ -101,7 +101,7 @@ def check(new: NewRows, confidence: float) -> Check:
     if new.known is None and record.needs_labels:
         return result
     rates = new.rates()
-    if overlap := new.fitting_overlap():
+    if overlap := new.fitting_overlap(NOTABLE_OVERLAP):
         warn(overlap)
     else:
         new.warn_if_reused()

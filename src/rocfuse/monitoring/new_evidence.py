@@ -39,6 +39,7 @@ from rocfuse.rule.record import Record
 from rocfuse.scorers.scored import Scored
 
 ENOUGH_ALARMS = 20
+NOTABLE_OVERLAP = 0.05  # less is worth no warning, though it spoils a certificate
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -204,8 +205,9 @@ class NewRows:
             )
         return None
 
-    def fitting_overlap(self) -> str | None:
-        if shared := self._shared(self.record.profile.fitting_rows):
+    def fitting_overlap(self, least: float = 0) -> str | None:
+        """If more than this share of a class was fitted on."""
+        if shared := self._shared(self.record.profile.fitting_rows, least):
             return (
                 f"These rows overlap those that the rule was fitted on: about {shared} were among "
                 "them. The rule flatters itself there. Leave out every row of the first table, "
@@ -216,7 +218,7 @@ class NewRows:
     def warn_if_reused(self) -> None:
         """Of rows that set the threshold, or that no fingerprint can tell from the first."""
         profile = self.record.profile
-        if shared := self._shared(profile.threshold_rows):
+        if shared := self._shared(profile.threshold_rows, NOTABLE_OVERLAP):
             warn(
                 f"These rows overlap those that set the rule's threshold: about {shared} were "
                 "among them. They add nothing to the evidence, and flatter the rule a little."
@@ -227,14 +229,16 @@ class NewRows:
                 "tables overlap so, these say nothing about new cases."
             )
 
-    def _shared(self, earlier: Fingerprints | None) -> str:
+    def _shared(self, earlier: Fingerprints | None, least: float) -> str:
         shares: dict[str, float] = {}
         if earlier and self.known and self.known.fingerprints:
             shares["negatives"], shares["positives"] = self.known.fingerprints.shares_in(earlier)
         uses_all = self.every is not self.known and not self.record.needs_labels
         if earlier and uses_all and self.every.fingerprints and not any(shares.values()):
             (shares["rows"],) = self.every.fingerprints.pooled().shares_in(earlier.pooled())
-        parts = [f"{percent(round(s, 2) or s)} of the {of}" for of, s in shares.items() if s]
+        parts = [
+            f"{percent(round(s, 2) or s)} of the {of}" for of, s in shares.items() if s > least
+        ]
         return " and ".join(parts)
 
 
