@@ -61,6 +61,9 @@ class Traffic:
         cases = np.array([draw(side, n, rng) for side, n in zip(self.cases, taken, strict=True)])
         return replace(self, cases=cases, lacking=size - sum(taken))
 
+    def at_prevalence(self, prevalence: float, rng: np.random.Generator) -> Traffic:
+        return self.mixed_as(np.array([1 - prevalence, prevalence, 0]), rng)
+
     def alarms(self, chance: Array) -> float:
         return float(chance @ self.cases.sum(axis=0))
 

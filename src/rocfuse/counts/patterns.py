@@ -102,6 +102,11 @@ class PatternCounts:
         """Each case's part of its entry's `case_mass`."""
         return np.asarray(self.case_mass / np.maximum(self.cases, 1))
 
+    def rates(self, alarm: Array) -> tuple[float, float]:
+        """The fpr and tpr, from each entry's chance of an alarm. NaN for an absent class."""
+        fpr, tpr = (side @ alarm / (side.sum() or math.nan) for side in self.rate_mass)
+        return float(fpr), float(tpr)
+
     def level_totals(self, mass: Array | None = None) -> list[Array]:
         """For each detector, the negatives and positives at each level."""
         both = (self.cases if mass is None else mass).astype(float)

@@ -51,8 +51,7 @@ def best_cut(fit: Fit, aim: Aim, confidence: float | None, randomize: bool) -> t
     """A deterministic rule within a budget gets an order planned for that budget."""
     if confidence is not None:
         confidence = check_share("confidence", confidence, ends=False)
-    nothing_unseen = fit.sides.held is None and fit.estimate.out_of_fold is None
-    if not aim.budget or randomize or nothing_unseen:
+    if not aim.budget or randomize:
         return fit, fit.cut(aim, confidence, randomize)
     shares = None
     if confidence is not None:
@@ -72,24 +71,28 @@ def best_cut(fit: Fit, aim: Aim, confidence: float | None, randomize: bool) -> t
 
 def planned_order(fit: Fit, budget: float, confidence: float | None) -> Fit:
     """The one order that is best for the budget, with none in reserve."""
-    if fit.sides.held is None and fit.estimate.out_of_fold is None:
-        return fit
     return _orders(fit, budget, confidence, shares=None)[0]
 
 
 def likely_detection(sides: Sides, budget: float, fitting: int) -> Callable[[Sweep], float]:
     """From a sweep with so many fitting negatives, what the rule would detect on this split."""
+    confidence = sides.plan_confidence if sides.can_certify(budget) else None
+    return partial(expected_detection, room=room_for(sides, budget, confidence, fitting))
+
+
+def room_for(sides: Sides, budget: float, confidence: float | None, fitting: int) -> Room:
     deciding = sides.deciding_negatives
     allowed = min(math.floor(budget * deciding), deciding - 1)
-    if sides.can_certify(budget):
-        allowed = allowed_errors(deciding, budget, sides.plan_confidence)
-    room = Room(allowed=allowed, deciding=deciding, fitting=fitting)
-    return partial(expected_detection, room=room)
+    if confidence is not None:
+        allowed = max(0, allowed_errors(deciding, budget, confidence))
+    return Room(allowed=allowed, deciding=deciding, fitting=fitting)
 
 
 def _orders(
     fit: Fit, budget: float, confidence: float | None, shares: tuple[float, float] | None
 ) -> list[Fit]:
+    if fit.sides.held is None and fit.estimate.out_of_fold is None:
+        return [fit]
     deciding = fit.sides.deciding_negatives
 
     def allowed(sure: float | None) -> int:

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from rocfuse.certificate.aim import Aim
-from rocfuse.certificate.bounds import allowed_errors
 from rocfuse.certificate.budget import Budget
 from rocfuse.common.arrays import Array, seeded
 from rocfuse.common.errors import RocfuseError, check_share, option, warn
@@ -26,11 +24,10 @@ from rocfuse.estimators.cascade.stopping import (
 )
 from rocfuse.estimators.estimate import Estimate
 from rocfuse.estimators.training import careful_threads
-from rocfuse.fitting.best_rule import best_cut, planned_order
+from rocfuse.fitting.best_rule import best_cut, planned_order, room_for
 from rocfuse.fitting.fitted import Fit
 from rocfuse.fitting.folding import cross_scored
 from rocfuse.fitting.lessons import lessons_of
-from rocfuse.fitting.packing import Room
 from rocfuse.rule.decision import Decision
 from rocfuse.rule.pricing import Offer, Pricing, plan_text
 from rocfuse.rule.record import Record
@@ -117,7 +114,9 @@ def cascade_rule(full: Fit, aim: Aim, terms: Terms) -> Record:
     pricing = replace(
         pricing,
         full=Offer(detectors=tuple(names), price=float(terms.prices.sum()), tpr=full_cut.tpr),
-        subset=_best_subset(full, aim, terms, max(pricing.mean_price, terms.max_price or 0)),
+        subset=_best_subset(
+            full, aim, terms, passes, max(pricing.mean_price, terms.max_price or 0)
+        ),
         frontier=_frontier(plans),
     )
     notes = record.notes
@@ -153,12 +152,8 @@ def _passes(full: Fit, terms: Terms) -> Passes:
     sides = full.sides
     if sides.known:
         return lambda fpr: np.asarray(fpr <= terms.budget * (1 + 1e-9), float)
-    deciding = sides.deciding_negatives
-    allowed = min(math.floor(terms.budget * deciding), deciding - 1)
-    if terms.confidence is not None:
-        allowed = max(0, allowed_errors(deciding, terms.budget, terms.confidence))
     fitting = sides.exact.totals[0]
-    room = Room(allowed=allowed, deciding=deciding, fitting=fitting)
+    room = room_for(sides, terms.budget, terms.confidence, fitting)
     return lambda fpr: room.chance_to_pass(fpr * fitting)
 
 
@@ -231,12 +226,11 @@ def _frontier(plans: list[Plan]) -> tuple[tuple[float, float], ...]:
     return tuple(points)
 
 
-def _best_subset(full: Fit, aim: Aim, terms: Terms, price: float) -> Offer | None:
+def _best_subset(full: Fit, aim: Aim, terms: Terms, passes: Passes, price: float) -> Offer | None:
     """The detectors to call for every case at no more than this price, with a rule of their own."""
     if full.sides.known:
         return None
     lessons = lessons_of(full, full, terms.prevalence)
-    passes = _passes(full, terms)
     threshold = float(np.median(planning_thresholds(lessons, passes)))
     prices = terms.prices
     names = full.fitting.encoding.names

@@ -260,10 +260,12 @@ class Fit:
     def _rates_per_row(self, cut: Cut, rows: str) -> tuple[float, float]:
         if rows == "held-out":
             assert isinstance(self.sides.held, PatternCounts)
-            scored = Scored.of(self.ranking, self.sides.held)
+            cases = self.sides.held
+            scores = self.ranking.score_entries(cases)
         else:
-            scored = Scored(self.every_folded, [])
-        return scored.rates_per_row(Decision.at(self.ranking, cut).probability_of(scored.scores))
+            cases = self.every_folded
+            scores = cases.tags["score"]
+        return cases.rates(Decision.at(self.ranking, cut).probability_of(scores))
 
     def _profile(self, decision: Decision) -> Profile:
         ranking = decision.ranking

@@ -29,7 +29,7 @@ def traffic_of(
     if prevalence is None and sides.labelling.has("weight"):
         prevalence = sides.prevalence
     if prevalence is not None:
-        return Traffic.of(unseen, None).mixed_as(np.array([1 - prevalence, prevalence, 0]), rng)
+        return Traffic.of(unseen, None).at_prevalence(prevalence, rng)
     traffic = Traffic.of(unseen, _left_out(sides, unseen, ranking))
     if not sides.stratified:
         return traffic

@@ -152,9 +152,7 @@ class Sides:
             return None
         if self.held is None:  # with groups, these too are averages over groups
             counts = one_case_per_group(counts, self.seed)
-        mass = counts.rate_mass
-        fpr, tpr = (side @ counts.tags["baseline"] / (side.sum() or math.nan) for side in mass)
-        return float(fpr), float(tpr)
+        return counts.rates(counts.tags["baseline"])
 
     @property
     def can_resample(self) -> bool:

@@ -234,7 +234,7 @@ def check_both_classes(negatives: float, positives: float, rows: str = "The tabl
 
 def check_same_positive(a: str | None, b: str | None) -> None:
     """Sites may spell their labels differently, but one's yes must not be another's no."""
-    meanings = {_meaning(_as_value("1" if text is None else text)) for text in (a, b)}
+    meanings = {_positive_meaning(a), _positive_meaning(b)}
     if meanings in ({1, 0}, {1, -1}):
         raise RocfuseError(
             "These counts take opposite labels as positive. Count again with the same positive=."
@@ -242,8 +242,11 @@ def check_same_positive(a: str | None, b: str | None) -> None:
 
 
 def same_label(given: object, stored: str | None) -> bool:
-    texts = positive_text(given), stored
-    return len({_meaning(_as_value("1" if text is None else text)) for text in texts}) == 1
+    return _positive_meaning(positive_text(given)) == _positive_meaning(stored)
+
+
+def _positive_meaning(text: str | None) -> Value:
+    return _meaning(_as_value("1" if text is None else text))
 
 
 def usual_positive(classes: list[object]) -> object:

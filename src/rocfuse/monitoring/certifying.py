@@ -44,12 +44,7 @@ def certified_on(new: NewRows, confidence: float) -> Record:
     confidence = check_share("confidence", confidence, ends=False)
     _check_usable(new)
     new.warn_if_reused()
-    notes = record.passing_over
-    if unfair := new.unfair_labels(record.decision):
-        if new.uneven:
-            raise RocfuseError(unfair)
-        warn(unfair)
-        notes += (unfair,)
+    notes = (*record.passing_over, *_check_labels(new, record.decision, strict=False))
     rates = new.rates(toss_coins=True, prevalence=record.aim.prevalence if record.aim else None)
     bounds = replace(certificate_for(rates, confidence), assumes=_assumptions(new))
     if not record.needs_labels:
@@ -82,7 +77,7 @@ def recalibrated(new: NewRows, confidence: float | None, randomize: bool | None)
             "called it, and another threshold would call it elsewhere. Call every detector on the "
             "rows for recalibrating, or certify the cascade on these as it stands."
         )
-    notes = (*record.passing_over, *_check_labels(new, record.decision))
+    notes = (*record.passing_over, *_check_labels(new, record.decision, strict=True))
     aim = record.aim
     if new.known is not None and all(new.known.counts.totals):
         aim = aim.at(new.known.counts.prevalence)
@@ -98,9 +93,14 @@ def recalibrated(new: NewRows, confidence: float | None, randomize: bool | None)
         cut = aim.certified_cut(_evidence(new, aim), confidence, randomize)
     decision = Decision.at(ranking, cut)
     if notes == record.passing_over:
-        notes += _check_labels(new, decision)
-    record = replace(record, decision=decision, aim=aim, profile=_profile(new, decision))
-    record = replace(record, certificate=cut.certificate)
+        notes += _check_labels(new, decision, strict=True)
+    record = replace(
+        record,
+        decision=decision,
+        aim=aim,
+        profile=_profile(new, decision),
+        certificate=cut.certificate,
+    )
     if ranking.carries_on:
         cases = new.cases()
         record = carrying_on(record, cases, cases, unseen=True)
@@ -134,14 +134,17 @@ def _priced_on(new: NewRows) -> Record:
     return replace(record, pricing=pricing, text=plan_text(record.decision, pricing))
 
 
-def _check_labels(new: NewRows, decision: Decision) -> tuple[str, ...]:
-    """Refuses labels that are plainly no fair sample. A mere suspicion is a note to keep."""
+def _check_labels(new: NewRows, decision: Decision, *, strict: bool) -> tuple[str, ...]:
+    """Refuses chances that cannot be right, and with `strict`, labels that follow the alarms.
+
+    Any other doubt is a warning, and a note to keep.
+    """
     unfair = new.unfair_labels(decision)
     if unfair is None:
         return ()
     if new.uneven:
         raise RocfuseError(unfair)
-    if new.record.needs_labels and new.every is not new.known:
+    if strict and new.record.needs_labels and new.every is not new.known:
         raise RocfuseError(f"{unfair} If it is only that, leave out the unlabelled rows.")
     warn(unfair)
     return (unfair,)
@@ -191,7 +194,7 @@ def _measured_cut(new: NewRows, aim: Aim, randomize: bool) -> Cut:
     if known is None:
         return cut
     alarms = Decision.at(new.record.decision.ranking, cut).probability_of(known.scores)
-    return cut.with_rates(known.rates_per_row(alarms))
+    return cut.with_rates(known.counts.rates(alarms))
 
 
 def _evidence(new: NewRows, aim: Aim) -> Evidence:

@@ -135,7 +135,7 @@ class NewRows:
             return self.traffic
         share = counts.prevalence if prevalence is None else prevalence
         rng = seeded(self.record.seed, "traffic", self.traffic.cases)
-        return self.traffic.mixed_as(np.array([1 - share, share, 0]), rng)
+        return self.traffic.at_prevalence(share, rng)
 
     def alarm_rate(self, decision: Decision, *, weighted: bool = False) -> float:
         counts = self.every.counts
@@ -168,7 +168,7 @@ class NewRows:
         """With groups, where they differ from the averages over groups."""
         if self.known is None or not self.known.grouped:
             return None
-        return self.known.rates_per_row(decision.probability_of(self.known.scores))
+        return self.known.counts.rates(decision.probability_of(self.known.scores))
 
     def unfair_labels(self, decision: Decision) -> str | None:
         if self.known is not None and self.known is self.every:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
@@ -76,11 +75,6 @@ class Scored:
 
     def independent(self, seed: int) -> Scored:
         return replace(self, counts=one_case_per_group(self.counts, seed))
-
-    def rates_per_row(self, alarm: Array) -> tuple[float, float]:
-        """The fpr and tpr, from each entry's chance of an alarm."""
-        fpr, tpr = (side @ alarm / (side.sum() or math.nan) for side in self.counts.rate_mass)
-        return float(fpr), float(tpr)
 
     def sweep(self) -> Sweep:
         return sweep_of(self.counts)

@@ -10,11 +10,9 @@ Once a detector has failed, a case has no more floors or ceilings, and goes on t
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
 
 import numpy as np
 
@@ -100,7 +98,10 @@ class Cascade(Ranking):
 
     def final_limits(self, levels: Sequence[Array] | Array) -> tuple[Array, Array]:
         low = np.full(len(levels[0]), FLOOR)
-        return deque(chain([(low, -low)], self.limits(levels)), maxlen=1)[0]
+        last = low, -low
+        for limits in self.limits(levels):
+            last = limits
+        return last
 
     def score(self, levels: Sequence[Array] | Array) -> Array:
         return np.asarray(np.clip(self.last_score(levels), *self.final_limits(levels)))
